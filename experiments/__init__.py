@@ -1,0 +1,1 @@
+"""One module per experiment: run each with `python -m experiments.NAME`."""

@@ -1,0 +1,1 @@
+"""Activity recognition from colour and depth video with latent sub-activities."""

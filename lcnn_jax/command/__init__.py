@@ -1,0 +1,1 @@
+"""The `lcnn` command. Its modules import JAX only once a command runs."""

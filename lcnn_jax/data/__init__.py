@@ -1,0 +1,1 @@
+"""From files to clips, datasets and prepared arrays."""

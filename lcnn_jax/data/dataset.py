@@ -1,0 +1,84 @@
+"""Labelled clips, whatever their source. Only the labels are held in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from lcnn_jax.data.clip import Clip
+from lcnn_jax.errors import DataError
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+@dataclass(frozen=True)
+class Example:
+    """One clip's labels, and the means to read it.
+
+    Attributes:
+        id: unique within its dataset.
+        label: the class name; empty for a clip that is only to be predicted.
+        read: reads the clip, anew on each call.
+        subjects: who performs, where known.
+        split: its side, if the dataset has a fixed split.
+        fold: the fold that tests on it, counted from 1, if the dataset has folds.
+        boundaries: source positions at which an annotated sub-activity starts, without the first.
+    """
+
+    id: str
+    label: str
+    read: Callable[[], Clip] = field(compare=False, repr=False)
+    subjects: tuple[str, ...] = ()
+    split: Split | None = None
+    fold: int | None = None
+    boundaries: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Examples in a fixed order.
+
+    Attributes:
+        name: what messages and runs call this dataset.
+        classes: class names, in the order of the model's scores.
+        examples: either all, or none, have a split; likewise a fold; never both.
+        generated: whether the clips are computer-generated, which every result must say.
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    examples: tuple[Example, ...]
+    generated: bool = False
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self.examples)
+
+    @property
+    def folds(self) -> tuple[int, ...]:
+        return tuple(sorted({example.fold for example in self if example.fold is not None}))
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether the dataset itself says which clips are for testing."""
+        return any(example.split or example.fold for example in self)
+
+    def subset(self, examples: Iterable[Example]) -> "Dataset":
+        return replace(self, examples=tuple(examples))
+
+    def side(self, split: Split, fold: int | None = None) -> "Dataset":
+        """One side of the split or of a fold. An undivided dataset is all `train`."""
+        if fold is not None and not self.folds:
+            raise DataError(f"{self.name} has no folds, so fold {fold} cannot be chosen")
+        if self.folds and fold not in self.folds:
+            choices = ", ".join(map(str, self.folds))
+            raise DataError(f"{self.name} has folds {choices}: choose one with --fold")
+
+        def side_of(example: Example) -> Split:
+            if fold is not None and example.fold == fold:
+                return "test"
+            return example.split or "train"
+
+        return self.subset(example for example in self if side_of(example) == split)

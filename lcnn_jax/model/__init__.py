@@ -1,0 +1,1 @@
+"""The model as pure functions of parameters, arrays and a config."""

@@ -1,0 +1,1 @@
+"""Learning, and the run folder that records it."""

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("LCNN_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set LCNN_TEST_DATA to a folder of real data")
+    return Path(folder)
