@@ -1,0 +1,34 @@
+"""The largest recordings that are read. Readers check headers against these before decoding."""
+
+import math
+from collections.abc import Sequence
+
+from lcnn_jax.errors import DataError
+
+MAX_SOURCE_SIDE = 8192
+MAX_SOURCE_FRAMES = 1_000_000
+MAX_LOADED_BYTES = 2**31
+
+
+def check_frame_size(height: int, width: int, name: str) -> None:
+    if not (0 < height <= MAX_SOURCE_SIDE and 0 < width <= MAX_SOURCE_SIDE):
+        raise DataError(
+            f"{name}: frames are {width}x{height}; each side must be 1 to {MAX_SOURCE_SIDE} pixels"
+        )
+
+
+def check_frame_count(count: int, name: str) -> None:
+    if count == 0:
+        raise DataError(f"{name}: has no frames")
+    if count > MAX_SOURCE_FRAMES:
+        raise DataError(f"{name}: has more than {MAX_SOURCE_FRAMES:,} frames; cut it into parts")
+
+
+def check_loadable(shape: Sequence[int], itemsize: int, name: str) -> None:
+    """For the formats that can only be read whole."""
+    size = math.prod(shape) * itemsize
+    if size > MAX_LOADED_BYTES:
+        raise DataError(
+            f"{name}: would be loaded whole, and its {size / 2**30:.1f} GiB is over the limit of "
+            f"{MAX_LOADED_BYTES // 2**30} GiB; save it as .npy, or from MATLAB with -v7.3"
+        )

@@ -1,0 +1,1 @@
+"""One module per file format. Each returns a `Stream` and imports its library only when used."""

@@ -1,0 +1,75 @@
+"""Shrinks one frame: colour by averaging, depth by choosing among measured values."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+MAX_LONG_SIDE = 160
+MAX_SHORT_SIDE = 120
+
+
+def shrunken_size(height: int, width: int) -> tuple[int, int]:
+    """The largest `(height, width)` of the same shape that fits, upright or on its side."""
+    scale = min(1, MAX_LONG_SIDE / max(height, width), MAX_SHORT_SIDE / min(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
+def shrink_colour(frame: np.ndarray) -> np.ndarray:
+    """The area average of a uint8 `[height, width, channels]` frame.
+
+    The arithmetic is in integers, so that a clip hashes alike on every machine.
+    """
+    size = shrunken_size(*frame.shape[:2])
+    if size == frame.shape[:2]:
+        return frame.copy()
+    area = 1
+    for axis in (0, 1):
+        sources, overlaps = _overlaps(frame.shape[axis], size[axis])
+        area *= int(overlaps[:, 0].sum())
+        dtype = np.min_scalar_type(256 * area)
+        weights = overlaps.astype(dtype).reshape(overlaps.shape + (1,) * (2 - axis))
+        total = frame.take(sources[0], axis) * weights[0]
+        for source, weight in zip(sources[1:], weights[1:], strict=True):
+            total += frame.take(source, axis) * weight
+        frame = total
+    return ((frame + area // 2) // area).astype(np.uint8)
+
+
+def shrink_depth(frame: np.ndarray) -> np.ndarray:
+    """Each block's centre value or, where that is 0, its largest.
+
+    An average would invent surfaces between a person and the wall, and pull them towards 0.
+    """
+    height, width = shrunken_size(*frame.shape)
+    rows, columns = _blocks(frame.shape[0], height), _blocks(frame.shape[1], width)
+    if frame.flags.f_contiguous and not frame.flags.c_contiguous:
+        return _choose(frame.T, columns, rows).T
+    return _choose(frame, rows, columns)
+
+
+def _choose(frame: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    centre = frame[rows[len(rows) // 2]].take(columns[len(columns) // 2], axis=1)
+    largest = frame[rows].max(axis=0).take(columns, axis=1).max(axis=1)
+    return np.where(centre > 0, centre, largest)
+
+
+@lru_cache(maxsize=256)
+def _blocks(source: int, target: int) -> np.ndarray:
+    """`[block, target]` the source pixels of each block; a short block repeats its last."""
+    edges = np.arange(target + 1) * source // target
+    offsets = np.arange(np.diff(edges).max())[:, None]
+    return np.minimum(edges[:-1] + offsets, edges[1:] - 1)
+
+
+@lru_cache(maxsize=256)
+def _overlaps(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
+    """`[taps, target]` the source pixels under each target pixel, and whole-number overlaps."""
+    common = math.gcd(source, target)
+    source_pixel, target_pixel = target // common, source // common
+    starts = np.arange(target) * target_pixel
+    pixels = starts // source_pixel + np.arange(source // target + 2)[:, None]
+    ends = np.minimum((pixels + 1) * source_pixel, starts + target_pixel)
+    overlaps = np.maximum(ends - np.maximum(pixels * source_pixel, starts), 0)
+    used = overlaps.any(axis=1)
+    return np.minimum(pixels[used], source - 1), overlaps[used]
