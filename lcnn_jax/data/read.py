@@ -54,12 +54,8 @@ def open_stream(source: Source, kind: StreamName) -> Stream:
             return array_stream(np.asarray(source), f"the {kind} array")
     if folder := _folder(source):
         return image_stream(numbered_frames(folder, kind).files, str(folder))
+    check_source_exists(source)
     path = Path(source)
-    with reading(str(path), "a file"):
-        if not path.is_file():
-            raise DataError(f"{source or repr('')}: no such file or folder")
-        if path.stat().st_size == 0:
-            raise DataError(f"{path}: is empty")
     suffix = path.suffix.lower()
     if suffix in IMAGE_SUFFIXES:
         raise DataError(f"{path}: is one image; give the folder that holds the clip's frames")
@@ -70,6 +66,16 @@ def open_stream(source: Source, kind: StreamName) -> Stream:
     if suffix == ".mat":
         return matlab_stream(path, kind)
     return video_stream(path)
+
+
+def check_source_exists(source: str | os.PathLike[str]) -> None:
+    """Refuses anything but a folder, or an ordinary file with something in it."""
+    if _folder(source):
+        return
+    if not os.path.isfile(source):  # noqa: PTH113
+        raise DataError(f"{source or repr('')}: no such file or folder")
+    if Path(source).stat().st_size == 0:
+        raise DataError(f"{source}: is empty")
 
 
 def _folder(source: Source | None) -> Path | None:

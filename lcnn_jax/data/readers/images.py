@@ -77,9 +77,5 @@ def _decode_deep_colour(data: bytes, codec: str) -> np.ndarray:
     decoder = av.CodecContext.create(codec, "r")
     assert isinstance(decoder, av.VideoCodecContext)
     (frame,) = decoder.decode(av.Packet(data)) + decoder.decode(None)
-    plane, channels = frame.planes[0], len(frame.format.components)
-    rows = np.frombuffer(plane, ">u2" if frame.format.is_big_endian else "<u2")
-    rows = rows.reshape(frame.height, -1)[:, : frame.width * channels]
-    if frame.format.is_planar:
-        return frame.to_ndarray(format="rgb48le")
-    return rows.reshape(frame.height, frame.width, channels).astype(np.uint16)
+    is_grey = len(frame.format.components) < 3
+    return frame.to_ndarray(format="gray16le" if is_grey else "rgb48le")

@@ -1,4 +1,4 @@
-"""MATLAB files, which keep frames last: `[height, width, frames]` or `[height, width, 3, frames]`."""
+"""MATLAB files, which keep frames last: `[height, width, frames]`, or with channels third."""
 
 from collections.abc import Iterator, Sequence
 from importlib.resources.abc import Traversable

@@ -1,0 +1,140 @@
+"""A folder with one subfolder per class, in which each file or folder is one clip."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lcnn_jax.data.clip import Clip, StreamName
+from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.listing import clean_name, listed_dataset
+from lcnn_jax.data.read import check_source_exists, open_stream, read_clip
+from lcnn_jax.data.readers.arrays import npz_arrays
+from lcnn_jax.data.readers.folders import frame_series, visible_entries
+from lcnn_jax.data.readers.images import IMAGE_SUFFIXES
+from lcnn_jax.data.readers.matlab import matlab_variables
+from lcnn_jax.data.readers.names import named_stream, natural_order
+from lcnn_jax.data.readers.video import VIDEO_SUFFIXES
+from lcnn_jax.data.reduce import reduce_streams
+from lcnn_jax.errors import DataError
+
+_CLIP_SUFFIXES = VIDEO_SUFFIXES | {".npy", ".npz", ".mat"}
+_NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".log", ".srt"}
+_PAIR_LAYOUT = "a colour and depth pair goes in its own folder, as CLASS/CLIP/rgb and CLIP/depth"
+
+
+def read_class_folders(root: Path) -> Dataset:
+    """Lists the clips under `root`, in natural order, without decoding any.
+
+    A clip is a file, a folder of frames, or a folder that holds `rgb` and `depth`, each a file or
+    a folder of frames.
+
+    Raises:
+        DataError: listing every problem.
+    """
+    root = Path(root)
+    folders = [entry for entry in _ordered_entries(root) if entry.is_dir()]
+    if not folders:
+        raise DataError(f"{root}: has no subfolders; it should have one for each class")
+    problems = [
+        f"{entry}: is in no class folder"
+        for entry in _ordered_entries(root)
+        if entry.is_file() and entry.suffix.lower() in _CLIP_SUFFIXES
+    ]
+    examples = []
+    for folder in folders:
+        try:
+            clips = _clips_of_class(folder)
+        except DataError as error:
+            problems.append(str(error))
+            continue
+        problems += _unpaired(clips)
+        label = clean_name(folder.name)
+        for clip in clips:
+            try:
+                examples.append(Example(f"{folder.name}/{clip.name}", label, _reader(clip)))
+            except DataError as error:
+                problems.append(str(error))
+    return listed_dataset(str(root), examples, problems)
+
+
+def _ordered_entries(folder: Path) -> list[Path]:
+    return sorted(visible_entries(folder), key=lambda entry: natural_order(entry.name))
+
+
+def _clips_of_class(folder: Path) -> list[Path]:
+    clips = [
+        entry
+        for entry in _ordered_entries(folder)
+        if entry.is_dir() or entry.suffix.lower() not in _NOTE_SUFFIXES
+    ]
+    if not clips:
+        raise DataError(f"{folder}: has no clips")
+    if images := [clip for clip in clips if clip.suffix.lower() in IMAGE_SUFFIXES]:
+        raise DataError(
+            f"{folder}: holds images such as {images[0].name}; "
+            "each clip's frames go in a folder of their own, inside the class folder"
+        )
+    return clips
+
+
+def _unpaired(clips: list[Path]) -> Iterator[str]:
+    """Finds the likes of `1_rgb.avi` beside `1_depth.mat`, which would count as two clips."""
+    recordings: dict[str, Path] = {}
+    for clip in clips:
+        stem = clip.name if clip.is_dir() else clip.stem
+        recording = re.sub(r"[-_. ]*(depth|rgb|colou?r)[-_. ]*", "", stem.lower())
+        if (other := recordings.setdefault(recording, clip)) != clip:
+            yield f"{other} and {clip.name} look like one recording; {_PAIR_LAYOUT}"
+
+
+def _reader(clip: Path) -> Callable[[], Clip]:
+    check_source_exists(clip)
+    if not clip.is_dir():
+        if clip.suffix.lower() not in _CLIP_SUFFIXES:
+            raise DataError(f"{clip}: is not a video, .npy, .npz or .mat file")
+        return partial(_read_lone, clip.absolute())
+
+    parts = dict.fromkeys(frame_series(clip), clip)
+    for entry in _ordered_entries(clip):
+        if entry.is_dir() or entry.suffix.lower() in _CLIP_SUFFIXES:
+            parts[entry.name] = entry
+    if not parts:
+        raise DataError(f"{clip}: has no frames (PNG, JPEG or TIFF files)")
+    named = {named_stream(name): source for name, source in parts.items() if named_stream(name)}
+    if not named and list(parts.values()) == [clip]:
+        return partial(_read_lone, clip.absolute())
+    unnamed = sum(named_stream(name) is None for name in parts)
+    if len(named) + unnamed < len(parts) or (unnamed and len(named) < 2):
+        raise DataError(
+            f"{clip}: cannot tell colour from depth among {', '.join(sorted(parts)[:5])}; "
+            + _PAIR_LAYOUT
+        )
+    for source in named.values():
+        check_source_exists(source)
+    return partial(read_clip, **{str(kind): source.absolute() for kind, source in named.items()})
+
+
+def _read_lone(path: Path) -> Clip:
+    """Reads a source that was not labelled as colour or depth."""
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in (".npz", ".mat"):
+        names = npz_arrays(path) if suffix == ".npz" else matlab_variables(path)
+        if kinds := {kind for name in names if (kind := named_stream(name))}:
+            return read_clip(path if "rgb" in kinds else None, path if "depth" in kinds else None)
+    if suffix == ".mat" or path.name.lower().removesuffix(suffix).endswith("depth"):
+        return read_clip(depth=path)
+    stream = open_stream(path, "rgb")
+    (sample,) = stream.read([stream.count // 2])
+    is_depth = _kind_of(np.atleast_3d(sample)) == "depth"
+    return reduce_streams(None, stream) if is_depth else reduce_streams(stream, None)
+
+
+def _kind_of(frame: np.ndarray) -> StreamName:
+    """Depth is grey, with more than 8 bits."""
+    is_grey = frame.shape[2] < 3 or all(
+        np.array_equal(frame[..., 0], frame[..., other], equal_nan=True) for other in (1, 2)
+    )
+    return "depth" if is_grey and frame.dtype.itemsize > 1 else "rgb"
