@@ -1,0 +1,1 @@
+"""Datasets kept in TFDS: one example format, and the machinery that every builder shares."""

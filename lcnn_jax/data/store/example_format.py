@@ -1,0 +1,104 @@
+"""The TFDS features that hold one clip and its labels."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from tensorflow_datasets.core.example_serializer import ExampleSerializer
+
+from lcnn_jax.data.clip import Clip
+from lcnn_jax.data.dataset import Example
+
+FORMAT_VERSION = 1
+TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
+
+_FRAME_FEATURES = {
+    "rgb": ((None, None, None, 3), np.uint8),
+    "depth": ((None, None, None), np.uint16),
+    "float_depth": ((None, None, None), np.float32),
+}
+
+
+def example_features(classes: Sequence[str] | None = None) -> tfds.features.FeaturesDict:
+    """The features of a stored example. Whatever a clip lacks is an empty array."""
+
+    def tensor(shape: tuple[int | None, ...], dtype: type) -> tfds.features.Tensor:
+        # Without an encoding, TFDS rounds float64 to float32.
+        return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="zlib")
+
+    return tfds.features.FeaturesDict(
+        {
+            **{name: tensor(*layout) for name, layout in _FRAME_FEATURES.items()},
+            "positions": tensor((None,), np.int64),
+            "source_frames": np.int64,
+            "times": tensor((None,), np.float64),
+            "duration": tensor((None,), np.float64),
+            "name": tfds.features.Text(),
+            "id": tfds.features.Text(),
+            "label": tfds.features.ClassLabel(names=classes),
+            "subjects": tfds.features.Sequence(tfds.features.Text()),
+            "fold": tfds.features.Scalar(np.int64, doc="Counted from 1; 0 without folds."),
+            "boundaries": tensor((None,), np.int64),
+            "format_version": np.int64,
+        }
+    )
+
+
+class RecordCodec:
+    """Turns the examples of one dataset into records, and records back into clips."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = tuple(classes)
+        self._features = example_features(classes)
+        self._serializer = ExampleSerializer(self._features.get_serialized_info())
+
+    def encode(self, example: Example) -> bytes:
+        """Reads one clip and serializes it. Every build goes through here."""
+        clip = example.read()
+        fields = {
+            "positions": np.asarray(clip.positions, np.int64),
+            "source_frames": clip.source_frames,
+            "times": [] if clip.times is None else clip.times,
+            "duration": [] if clip.duration is None else [clip.duration],
+            "name": clip.name,
+            "id": example.id,
+            "label": self._classes.index(example.label),
+            "subjects": list(example.subjects),
+            "fold": example.fold or 0,
+            "boundaries": example.boundaries,
+            "format_version": FORMAT_VERSION,
+        }
+        encoded = {name: self._features[name].encode_example(v) for name, v in fields.items()}
+        is_float = clip.depth is not None and clip.depth.dtype == np.float32
+        frames = {"rgb": clip.rgb, "float_depth" if is_float else "depth": clip.depth}
+        encoded |= {name: _encode_frames(name, frames.get(name)) for name in _FRAME_FEATURES}
+        return self._serializer.serialize_example(encoded)
+
+    def decode(self, record: bytes) -> Clip:
+        fields = self._features.deserialize_example_np(record)
+
+        def present(*names: str) -> np.ndarray | None:
+            return next((fields[name] for name in names if fields[name].size), None)
+
+        duration = present("duration")
+        return Clip(
+            rgb=present("rgb"),
+            depth=present("depth", "float_depth"),
+            positions=fields["positions"],
+            source_frames=int(fields["source_frames"]),
+            times=present("times"),
+            duration=None if duration is None else duration.item(),
+            name=fields["name"].decode(),
+        )
+
+
+def _encode_frames(name: str, frames: np.ndarray | None) -> dict[str, Any]:
+    shape, dtype = _FRAME_FEATURES[name]
+    if frames is None:
+        frames = np.empty([size or 0 for size in shape], dtype)
+    # TFDS decodes an empty tensor only from zlib. Level 0 leaves the compression to the record
+    # file's zstd, which is several times faster both ways.
+    pixels = frames.astype(dtype, casting="safe", copy=False).tobytes()
+    return {"shape": frames.shape, "value": zlib.compress(pixels, 0)}
