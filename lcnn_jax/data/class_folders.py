@@ -114,7 +114,8 @@ def _reader(clip: Path) -> Callable[[], Clip]:
         )
     for source in named.values():
         check_source_exists(source)
-    return partial(read_clip, **{str(kind): source.absolute() for kind, source in named.items()})
+    sources = {kind: source.absolute() for kind, source in named.items()}
+    return partial(read_clip, sources.get("rgb"), sources.get("depth"))
 
 
 def _read_lone(path: Path) -> Clip:
@@ -124,7 +125,10 @@ def _read_lone(path: Path) -> Clip:
         names = npz_arrays(path) if suffix == ".npz" else matlab_variables(path)
         if kinds := {kind for name in names if (kind := named_stream(name))}:
             return read_clip(path if "rgb" in kinds else None, path if "depth" in kinds else None)
-    if suffix == ".mat" or path.name.lower().removesuffix(suffix).endswith("depth"):
+    stem = path.name.lower().removesuffix(suffix)
+    if stem.endswith(("rgb", "color", "colour")):
+        return read_clip(rgb=path)
+    if stem.endswith("depth") or suffix == ".mat":
         return read_clip(depth=path)
     stream = open_stream(path, "rgb")
     (sample,) = stream.read([stream.count // 2])

@@ -125,8 +125,8 @@ def _parse_row(
     parsers: dict[str, Callable[[str], Any]] = {
         "rgb": partial(_parse_path, folder),
         "depth": partial(_parse_path, folder),
-        "label": clean_name,
-        "subject": clean_name,
+        "label": _parse_name,
+        "subject": _parse_name,
         "fps": _parse_fps,
         "split": _parse_split,
         "fold": _parse_fold,
@@ -149,6 +149,13 @@ def _parse_path(folder: Path, text: str) -> Path:
     path = folder / text.replace("\\", "/")
     check_source_exists(path)
     return path
+
+
+def _parse_name(text: str) -> str:
+    name = clean_name(text)
+    if re.search(r"[\x00-\x1f\x7f]", name):
+        raise DataError(f"{name!r} has a control character")
+    return name
 
 
 def _parse_fps(text: str) -> float:

@@ -18,6 +18,8 @@ from lcnn_jax.errors import DataError
 
 Source = str | os.PathLike[str] | np.ndarray
 
+_NUMBERING_TOLERANCE = 0.15
+
 
 def read_clip(
     rgb: Source | None = None, depth: Source | None = None, *, fps: float | None = None
@@ -96,9 +98,11 @@ def _paired_folders(rgb_folder: Path, depth_folder: Path) -> tuple[Stream, Strea
     rgb = image_stream(rgb_files, str(rgb_folder))
     depth = image_stream(depth_files, str(depth_folder))
     check_frame_counts_agree(rgb, depth)
-    same_steps = np.array_equal(np.diff(rgb_numbers), np.diff(depth_numbers))
+    rgb_steps, depth_steps = np.diff(rgb_numbers), np.diff(depth_numbers)
+    has_gaps = (rgb_steps != 1).any() or (depth_steps != 1).any()
     ends_apart = np.abs(rgb_numbers[[0, -1]] - depth_numbers[[0, -1]]).max()
-    if not same_steps and ends_apart <= 0.15 * np.ptp(rgb_numbers):
+    share_numbering = ends_apart <= _NUMBERING_TOLERANCE * np.ptp(rgb_numbers)
+    if has_gaps and share_numbering and not np.array_equal(rgb_steps, depth_steps):
         partners = [depth_files[at] for at in nearest(depth_numbers, rgb_numbers)]
         depth = image_stream(partners, str(depth_folder))
     return rgb, depth

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lcnn_jax.data.limits import check_frame_count, check_frame_size
+from lcnn_jax.data.readers.containers import check_avi_chunks, check_avi_length, check_matroska
 from lcnn_jax.data.readers.failures import reading
 from lcnn_jax.data.stream import Stream
 from lcnn_jax.errors import DataError
@@ -33,7 +33,7 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "mov,avi,matroska,nut,mpeg,mpegts,asf,flv,ogg,gif",
 }
-_UNORDERED_CODECS = {"h264", "hevc", "vp9", "av1"}
+_FRAME_A_PACKET_CODECS = {"h264", "hevc", "vp9", "av1"}
 _CONTAINERS_WITH_TIMESTAMPS = {"mov", "matroska"}
 _NO_TIMESTAMP = -(2**63)
 
@@ -53,8 +53,12 @@ def video_stream(path: Path) -> Stream:
     with _open(path) as (container, track):
         check_frame_size(track.height, track.width, str(path))
         if container.format.name == "avi":
-            _check_avi_is_whole(path)
+            check_avi_length(path)
         packets = _list_packets(container, track, path)
+        if container.format.name == "avi" and len(packets.timestamps) != track.frames:
+            check_avi_chunks(path)
+        if container.format.name.startswith("matroska"):
+            check_matroska(path)
         tick, rate = float(track.time_base or 0), float(track.guessed_rate or 0)
         shown = _shown_packets(packets) if _has_a_frame_a_packet(container, track) else None
     if shown is not None:
@@ -95,23 +99,9 @@ def _is_frame_by_frame(track: VideoStream) -> bool:
 def _has_a_frame_a_packet(container: InputContainer, track: VideoStream) -> bool:
     """Whether packets tell the frames and their times. If not, only decoding does."""
     return _is_frame_by_frame(track) or (
-        track.codec_context.codec.canonical_name in _UNORDERED_CODECS
+        track.codec_context.codec.canonical_name in _FRAME_A_PACKET_CODECS
         and container.format.name.split(",")[0] in _CONTAINERS_WITH_TIMESTAMPS
     )
-
-
-def _check_avi_is_whole(path: Path) -> None:
-    """An AVI's duration is its header's frame count, which may be wrong; its byte count is not."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        while len(header := file.read(8)) == 8 and header.startswith(b"RIFF"):
-            (length,) = struct.unpack("<I", header[4:])
-            # A recorder that writes to a pipe cannot go back to fill in the length.
-            if length != 0xFFFFFFFF and file.tell() + length > size + 8:
-                raise DataError(
-                    f"{path}: is cut short: it has {size:,} of {file.tell() + length:,} bytes"
-                )
-            file.seek(length + length % 2, 1)
 
 
 def _list_packets(container: InputContainer, track: VideoStream, path: Path) -> _Packets:
