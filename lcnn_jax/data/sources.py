@@ -47,21 +47,20 @@ def open_dataset(
     """Opens a built dataset by name, a folder with a subfolder per class, or a CSV manifest.
 
     Args:
-        data: a `Path` is always a path. Text that names both a built dataset and a folder is
-            refused: write `./NAME` for the folder and `tfds:NAME` for the build.
+        data: text that names both a built dataset and a folder is refused: write `./NAME` for the
+            folder and `tfds:NAME` for the build. A `Path` that exists is always the path.
         data_dir: where builds are kept, as for `build_dataset`.
         labelled: whether every clip must have a label.
     """
     path = Path(data).expanduser()
-    if isinstance(data, str):
-        name = data.removeprefix("tfds:")
-        if name != data or (_is_dataset_name(name) and not path.exists()):
-            return make_builder(name, data_dir).open()
-        if _is_dataset_name(name) and _is_built(name, data_dir):
-            raise DataError(
-                f"{name} is both a built dataset and a path here: "
-                f"write tfds:{name} for the dataset or ./{name} for the path"
-            )
+    name = str(data).removeprefix("tfds:")
+    if name != str(data) or (_is_dataset_name(name) and not path.exists()):
+        return make_builder(name, data_dir).open()
+    if isinstance(data, str) and _is_dataset_name(name) and _is_built(name, data_dir):
+        raise DataError(
+            f"{name} is both a built dataset and a path here: "
+            f"write tfds:{name} for the dataset or ./{name} for the path"
+        )
     if path.is_dir():
         return read_class_folders(path)
     if path.is_file():
@@ -75,7 +74,7 @@ def _is_dataset_name(text: str) -> bool:
 
 def _is_built(name: str, data_dir: Path | None) -> bool:
     try:
-        return make_builder(name, data_dir).is_prepared()
+        return Path(make_builder(name, data_dir).data_dir).exists()
     except DataError:  # No such config: it can only be a path.
         return False
 

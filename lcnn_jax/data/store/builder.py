@@ -54,6 +54,7 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
         *,
         sources: Mapping[str, Path] | None = None,
         class_map: Path | None = None,
+        data_dir: str | Path | None = None,
         file_format: Any = None,
         **tfds_options: Any,
     ) -> None:
@@ -62,7 +63,17 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
         self.class_map = class_map
         if file_format not in (None, _FILE_FORMAT, tfds.core.FileFormat(_FILE_FORMAT)):
             raise DataError(f"{self.name} is stored only as {_FILE_FORMAT}, not {file_format}")
-        super().__init__(file_format=_FILE_FORMAT, **tfds_options)
+        # Left to itself, TFDS reads TFDS_DATA_DIR only once, on import.
+        data_dir = Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser()
+        try:
+            super().__init__(data_dir=data_dir, file_format=_FILE_FORMAT, **tfds_options)
+        except Exception as error:
+            # TFDS reads an existing build's description here, and reports damage in many ways.
+            if not (hasattr(self, "_data_dir") and self.data_path.exists()):
+                raise
+            raise DataError(
+                f"{self.data_dir} is damaged ({error}): delete it and build it again"
+            ) from error
 
     @abc.abstractmethod
     def stamps(self) -> Iterable[str]:
@@ -89,6 +100,7 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
     def open(self) -> Dataset:
         """The existing build, without a look at any source."""
         folder = Path(self.data_dir)
+        staging.recover(folder)
         if folder.exists():
             return open_build(folder)
         if others := [int(path.name.split(".")[0]) for path in folder.parent.glob("[0-9]*.0.0")]:
@@ -107,7 +119,10 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
             elif force or self.class_map:
                 raise self.missing_source(f"Building {self.full_name} anew needs its source")
         if self.sources or not self.NEEDS_SOURCE:
-            self._build_if_stale(Path(self.data_dir), force)
+            try:
+                self._build_if_stale(Path(self.data_dir), force)
+            except OSError as error:
+                raise DataError(f"{self.full_name} cannot be built: {error}") from error
         dataset = self.open()
         self.report_count(len(dataset))
         return dataset

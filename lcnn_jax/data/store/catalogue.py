@@ -39,4 +39,4 @@ def make_builder(full_name: str, data_dir: Path | None, **options: Any) -> "Clip
     if config and builder.get_builder_config(config) is None:
         choices = ", ".join(f"{name}/{choice}" for choice in builder.builder_configs) or name
         raise DataError(f"{name} has no config {config!r}: use {choices}")
-    return builder(data_dir=data_dir and data_dir.expanduser(), config=config or None, **options)
+    return builder(data_dir=data_dir, config=config or None, **options)

@@ -42,6 +42,13 @@ def publish(staged: Path, folder: Path) -> None:
     staged.rename(folder)
 
 
+def recover(folder: Path) -> None:
+    """Puts back a build that was set aside by a process that died before replacing it."""
+    if not folder.exists() and (_work_folder(folder) / "previous").exists():
+        with locked(folder):
+            pass
+
+
 def _clean_up(folder: Path) -> None:
     work = _work_folder(folder)
     if (work / "previous").exists() and not folder.exists():
