@@ -1,0 +1,160 @@
+"""Everything that fixes a model's shape."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from lcnn_jax.choices import Channel, DropoutPlace, Precision
+from lcnn_jax.errors import SettingError, require_choice, require_count
+from lcnn_jax.model.lite import LiteNetwork
+from lcnn_jax.model.paper import PaperNetwork
+from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL, count_segmentations
+from lcnn_jax.model.subnetwork import SubNetwork
+
+MAX_ANCHORS = 256
+MAX_SEGMENTATIONS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    """A model's settings: frozen and hashable, so it can be a static argument of `jax.jit`.
+
+    Start from a preset such as `ModelConfig.paper`, which takes any field as a keyword.
+
+    Attributes:
+        num_classes: how many activities there are.
+        subnetwork: turns segments of a video into features.
+        channels: the planes of a prepared frame, in order. `colour` is three planes.
+        frame_size: height and width of a prepared frame.
+        crop: whether `prepare` keeps the active region only, rather than the whole frame.
+        num_parts: M, the number of sub-activities. 1 gives a plain 3D CNN.
+        frames_per_part: m, the number of frames drawn evenly from each segment.
+        num_anchors: evenly spaced instants at which a clip can be cut, both ends included.
+        segment_lengths: fewest and most intervals between anchors in a part; the last part takes
+            the rest, if that is enough. None scales the paper's 5 to 9 to the anchors and parts.
+        equal_segments: allow one segmentation only, into parts as equal as the anchors permit.
+        feature_size: units in the fully connected layer.
+        dropout: the share of that layer's values dropped in training.
+        dropout_place: whether its `inputs` or its `outputs` are dropped.
+        precision: of every matrix product. `highest` is float32 on all devices.
+    """
+
+    num_classes: int
+    subnetwork: SubNetwork
+    channels: tuple[Channel, ...] = ("grey", "depth")
+    frame_size: tuple[int, int] = (60, 80)
+    crop: bool = False
+    num_parts: int = 4
+    frames_per_part: int = 9
+    num_anchors: int = 30
+    segment_lengths: tuple[int, int] | None = None
+    equal_segments: bool = False
+    feature_size: int = 64
+    dropout: float = 0.6
+    dropout_place: DropoutPlace = "outputs"
+    precision: Precision = "highest"
+
+    @classmethod
+    def paper(cls, num_classes: int, **changes: Any) -> "ModelConfig":
+        """The network of section 4.2."""
+        return cls(num_classes=num_classes, **{"subnetwork": PaperNetwork(), **changes})
+
+    @classmethod
+    def lite(cls, num_classes: int, **changes: Any) -> "ModelConfig":
+        """A small frame encoder shared by the parts, on the active region of the clip."""
+        preset: dict[str, Any] = {
+            "subnetwork": LiteNetwork(),
+            "channels": ("colour", "depth"),
+            "frame_size": (56, 56),
+            "crop": True,
+            "frames_per_part": 12,
+            "segment_lengths": (3, 14),
+            "dropout": 0.3,
+            "dropout_place": "inputs",
+        }
+        return cls(num_classes=num_classes, **(preset | changes))
+
+    @property
+    def num_intervals(self) -> int:
+        return self.num_anchors - 1
+
+    @property
+    def num_frames(self) -> int:
+        return FRAMES_PER_INTERVAL * self.num_intervals
+
+    @property
+    def input_shape(self) -> tuple[int, int, int, int]:
+        """Frames, height, width and planes of one prepared clip."""
+        return (self.num_frames, *self.frame_size, len(self.plane_channels))
+
+    @property
+    def plane_channels(self) -> tuple[Channel, ...]:
+        """The channel that each plane of a prepared frame belongs to."""
+        return tuple(name for name in self.channels for _ in range(3 if name == "colour" else 1))
+
+    @property
+    def length_limits(self) -> tuple[int, int]:
+        """`segment_lengths`, with None resolved."""
+        if self.segment_lengths is not None:
+            return self.segment_lengths
+        equal = self.num_intervals / self.num_parts
+        relative_to_paper = equal / (29 / 4)
+        shortest = min(max(1, round(5 * relative_to_paper)), math.floor(equal))
+        return shortest, max(round(9 * relative_to_paper), math.ceil(equal))
+
+    def __post_init__(self) -> None:
+        for name in ("channels", "frame_size", "segment_lengths"):
+            value = getattr(self, name)
+            if isinstance(value, list):  # a list would make the config unhashable
+                object.__setattr__(self, name, tuple(value))
+        require_count("num_classes", self.num_classes, least=2)
+        for name in ("num_parts", "frames_per_part", "feature_size"):
+            require_count(name, getattr(self, name))
+        require_count("num_anchors", self.num_anchors, least=2, most=MAX_ANCHORS)
+        require_choice("dropout_place", self.dropout_place, DropoutPlace)
+        require_choice("precision", self.precision, Precision)
+        if not 0 <= self.dropout < 1:
+            raise SettingError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        self._check_frames()
+        self._check_segments()
+        if not isinstance(self.subnetwork, SubNetwork):
+            raise SettingError("subnetwork must be an instance of a lcnn_jax.SubNetwork subclass")
+        self.subnetwork.check(self)
+
+    def _check_frames(self) -> None:
+        known = set(get_args(Channel))
+        if not self.channels or len(known & set(self.channels)) != len(self.channels):
+            raise SettingError(
+                f"channels must be a tuple of distinct names from {sorted(known)}, "
+                f"not {self.channels!r}"
+            )
+        _require_pair("frame_size", self.frame_size)
+
+    def _check_segments(self) -> None:
+        if self.num_parts > self.num_intervals:
+            raise SettingError(
+                f"{self.num_parts} parts need at least {self.num_parts + 1} anchors, "
+                f"not {self.num_anchors}"
+            )
+        _require_pair("segment_lengths", self.length_limits)
+        if self.equal_segments:
+            return
+        shortest, longest = self.length_limits
+        count = count_segmentations(self.num_intervals, self.num_parts, shortest, longest)
+        cuts = (
+            f"{self.num_intervals} intervals into {self.num_parts} parts with segment_lengths "
+            f"of {shortest} to {longest}"
+        )
+        if count == 0 or shortest > longest:
+            raise SettingError(f"there is no way to cut {cuts}")
+        if count > MAX_SEGMENTATIONS:
+            raise SettingError(
+                f"there are {count:,} ways to cut {cuts}; the limit is {MAX_SEGMENTATIONS:,}"
+            )
+
+
+def _require_pair(name: str, pair: tuple[int, int]) -> None:
+    if not isinstance(pair, tuple) or len(pair) != 2:
+        raise SettingError(f"{name} must be two numbers, not {pair!r}")
+    for value in pair:
+        require_count(name, value)
