@@ -26,7 +26,7 @@ def test_an_undivided_dataset_has_no_test_side():
     assert not whole.side("test")
 
 
-@pytest.mark.parametrize("fold", [None, 0, 3])
+@pytest.mark.parametrize("fold", [0, 3])
 def test_folds_need_a_fold_that_exists(fold):
     with pytest.raises(DataError, match="has folds 1, 2"):
         dataset(fold=[1, 2]).side("train", fold)

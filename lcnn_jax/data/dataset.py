@@ -60,21 +60,25 @@ class Dataset:
     def folds(self) -> tuple[int, ...]:
         return tuple(sorted({example.fold for example in self if example.fold is not None}))
 
-    @property
-    def is_divided(self) -> bool:
-        """Whether the dataset itself says which clips are for testing."""
-        return any(example.split or example.fold for example in self)
-
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         return replace(self, examples=tuple(examples))
 
+    def with_classes(self, classes: tuple[str, ...]) -> "Dataset":
+        """The same clips under a model's classes, which must include all their labels."""
+        if unknown := sorted({example.label for example in self} - set(classes)):
+            raise DataError(
+                f"{self.name} has labels that the model never saw in training: "
+                f"{', '.join(map(repr, unknown))}. It knows {', '.join(map(repr, classes))}."
+            )
+        return replace(self, classes=classes)
+
     def side(self, split: Split, fold: int | None = None) -> "Dataset":
-        """One side of the split or of a fold. An undivided dataset is all `train`."""
+        """One side of the split or of a fold. Without either, every clip is `train`."""
         if fold is not None and not self.folds:
             raise DataError(f"{self.name} has no folds, so fold {fold} cannot be chosen")
-        if self.folds and fold not in self.folds:
+        if fold is not None and fold not in self.folds:
             choices = ", ".join(map(str, self.folds))
-            raise DataError(f"{self.name} has folds {choices}: choose one with --fold")
+            raise DataError(f"{self.name} has folds {choices}, but no fold {fold}")
 
         def side_of(example: Example) -> Split:
             if fold is not None and example.fold == fold:

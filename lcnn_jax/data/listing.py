@@ -15,8 +15,8 @@ def clean_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def listed_dataset(name: str, examples: Sequence[Example], problems: Sequence[str]) -> Dataset:
-    """The dataset, or one error that lists every problem found."""
+def raise_problems(name: str, problems: Sequence[str]) -> None:
+    """Raises one error that lists every problem, if there are any."""
     if len(problems) == 1:
         raise DataError(problems[0])
     if problems:
@@ -24,6 +24,11 @@ def listed_dataset(name: str, examples: Sequence[Example], problems: Sequence[st
         if len(problems) > len(shown):
             shown.append(f"and {len(problems) - len(shown)} more")
         raise DataError("\n  ".join([f"{name} has {len(problems)} problems:", *shown]))
+
+
+def listed_dataset(name: str, examples: Sequence[Example], problems: Sequence[str]) -> Dataset:
+    """The dataset, or one error that lists every problem found."""
+    raise_problems(name, problems)
     if not examples:
         raise DataError(f"{name}: lists no clips")
     classes = sorted({example.label for example in examples} - {""}, key=natural_order)

@@ -1,6 +1,7 @@
 """From what the user types to a `Dataset`. TFDS is imported only for a built dataset."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 from lcnn_jax.data.class_folders import read_class_folders
@@ -66,6 +67,12 @@ def open_dataset(
     if path.is_file():
         return read_manifest(path, labelled=labelled)
     raise DataError(f"{data} is not a file, a folder or a dataset's name. {name_hint(str(data))}")
+
+
+def as_dataset(data: Dataset | str | PathLike[str]) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    return open_dataset(data if isinstance(data, str) else Path(data))
 
 
 def _is_dataset_name(text: str) -> bool:

@@ -1,0 +1,126 @@
+"""Finds where the activity is, over a whole clip. Colour and depth are searched separately."""
+
+import numpy as np
+from scipy import ndimage
+
+from lcnn_jax.data.resample import Box
+
+# Depth thresholds are ratios, so that no unit is assumed.
+_IN_FRONT = 0.95  # of a pixel's usual depth: something has moved there
+_BAND = (0.75, 1.3)  # of the moving things' depth: where their still body can be
+_STEEP = 1.3  # change of log depth over a frame's height: floors, table tops and edges
+_WALL = 0.7  # of the frame's width
+_MINOR = 0.05  # of the busiest region's motion: a smaller region is noise
+
+_SMALLEST = 0.25  # of the frame, on each axis
+_MARGIN = 0.08
+_MOST_STRETCH = 1.6
+_EIGHT_WAYS = np.ones((3, 3), bool)
+
+
+def despeckle(depth: np.ndarray) -> np.ndarray:
+    """A 3x3 median of each frame, which fills pinholes and drops stray pixels.
+
+    Missing ranks as farthest, and every result is one of the measured values.
+    """
+    farthest = np.iinfo(depth.dtype).max if depth.dtype.kind == "u" else np.inf
+    padded = np.pad(np.where(depth > 0, depth, farthest), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    low, middle, high = _sort_three(padded[:, :-2], padded[:, 1:-1], padded[:, 2:])
+    median = _sort_three(
+        _sort_three(*_across(low))[2],
+        _sort_three(*_across(middle))[1],
+        _sort_three(*_across(high))[0],
+    )[1]
+    cleaned = np.where(median < farthest, median, 0)
+    return cleaned if cleaned.any() else depth
+
+
+def find_subject(depth: np.ndarray) -> tuple[Box, float]:
+    """The extent and median depth of what moves, with the still body that it belongs to."""
+    depth = np.where(depth > 0, depth, np.inf).astype(np.float32)
+    usual = np.sort(depth, axis=0)[len(depth) // 2]
+    # Only coming nearer counts, so a hole that opens in a still surface is not motion.
+    moved = depth < _IN_FRONT * usual
+    if not moved.any():
+        valid = np.isfinite(depth)
+        return _extent(valid.any(axis=0)), float(np.median(depth[valid]))
+    distance = np.quantile(depth[moved], 0.4, method="lower")
+    moved &= depth < _BAND[1] * distance
+    swept = _main_regions(moved.sum(axis=0))
+    body = _still_body(usual, swept, distance)
+    depths = np.concatenate([depth[moved & swept], np.repeat(usual[body], len(depth))])
+    return _extent(swept | body), float(np.median(depths))
+
+
+def find_motion(rgb: np.ndarray) -> Box:
+    """The extent of what changes in a colour clip; the whole frame if nothing does."""
+    frames = rgb[:: max(1, len(rgb) // 16)].astype(np.float32)
+    frames -= frames.mean(axis=(1, 2), keepdims=True)  # auto-exposure is not motion
+    change = np.abs(frames - np.median(frames, axis=0)).max(axis=-1)
+    change = ndimage.uniform_filter(change, (1, 3, 3))
+    strongest = np.quantile(change.max(axis=0), 0.999)
+    moved = change > max(strongest / 5, 5 * np.median(change), 2)
+    return _extent(_main_regions(moved.sum(axis=0))) if moved.any() else Box.whole(rgb)
+
+
+def frame_round(extent: Box, size: tuple[int, int], within: Box | None = None) -> Box:
+    """A box with a margin round `extent`, which resizing to `size` does not distort too much."""
+    height, width = extent.bottom - extent.top, extent.right - extent.left
+    aspect = size[1] / size[0]
+    height, width = (
+        (1 + 2 * _MARGIN) * max(height, width / aspect / _MOST_STRETCH),
+        (1 + 2 * _MARGIN) * max(width, height * aspect / _MOST_STRETCH),
+    )
+    top, left = (extent.top + extent.bottom - height) / 2, (extent.left + extent.right - width) / 2
+    if within is not None:
+        height, width = min(height, within.bottom), min(width, within.right)
+        top, left = np.clip((top, left), 0, (within.bottom - height, within.right - width))
+    return Box(top, top + height, left, left + width)
+
+
+def _main_regions(motion: np.ndarray) -> np.ndarray:
+    """The pixels with motion, less isolated regions that have little of it."""
+    regions, count = ndimage.label(ndimage.binary_dilation(motion > 0, _EIGHT_WAYS), _EIGHT_WAYS)
+    totals = np.bincount(regions.ravel(), motion.ravel(), count + 1)
+    return (totals >= _MINOR * totals.max())[regions] & (motion > 0)
+
+
+def _still_body(usual: np.ndarray, swept: np.ndarray, distance: float) -> np.ndarray:
+    """Upright surfaces that touch the motion at about its depth, and are too narrow for a wall."""
+    valid = np.isfinite(usual)
+    level = np.log(np.where(valid, usual, distance) / distance)
+    in_band = valid & (level > np.log(_BAND[0])) & (level < np.log(_BAND[1]))
+    level = np.where(valid, level, np.nan)
+    # Comparing across a few pixels keeps coarse depth steps from looking like edges.
+    reach = max(1, len(usual) // 60)
+    padded = np.pad(level, reach, mode="edge")
+    down = padded[2 * reach :, reach:-reach] - padded[: -2 * reach, reach:-reach]
+    across = padded[reach:-reach, 2 * reach :] - padded[reach:-reach, : -2 * reach]
+    limit = _STEEP * 2 * reach / len(usual)
+    surfaces, _ = ndimage.label(in_band & ~(np.abs(down) > limit) & ~(np.abs(across) > 2 * limit))
+
+    touched = np.unique(surfaces[ndimage.binary_dilation(swept, _EIGHT_WAYS, reach + 2)])
+    spans = [columns.stop - columns.start for _, columns in ndimage.find_objects(surfaces)]
+    narrow = [label for label in touched if label and spans[label - 1] < _WALL * usual.shape[1]]
+    return np.isin(surfaces, narrow)
+
+
+def _extent(mask: np.ndarray) -> Box:
+    edges = []
+    for axis, size in enumerate(mask.shape):
+        present = np.flatnonzero(mask.any(axis=1 - axis))
+        start, end = present[0], present[-1] + 1
+        shortfall = max(0, _SMALLEST * size - (end - start))
+        edges += [start - shortfall / 2, end + shortfall / 2]
+    return Box(*edges)
+
+
+def _across(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return frames[..., :-2], frames[..., 1:-1], frames[..., 2:]
+
+
+def _sort_three(
+    a: np.ndarray, b: np.ndarray, c: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    low, high = np.minimum(a, b), np.maximum(a, b)
+    return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)

@@ -1,0 +1,49 @@
+"""Cuts a box out of frames and resizes it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# An output pixel with less real depth under it than this is missing.
+_LEAST_COVERAGE = 0.25
+
+
+class Box(NamedTuple):
+    """Edges in pixels. They may be fractions, and may lie outside the frame."""
+
+    top: float
+    bottom: float
+    left: float
+    right: float
+
+    @classmethod
+    def whole(cls, frames: np.ndarray) -> "Box":
+        return cls(0, frames.shape[1], 0, frames.shape[2])
+
+
+def resample(frames: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:
+    """Resize `box` of `[..., height, width]` frames to `size`. Outside the frame is 0."""
+    rows = _filter(box.top, box.bottom, size[0], frames.shape[-2])
+    columns = _filter(box.left, box.right, size[1], frames.shape[-1])
+    return rows @ frames.astype(np.float32, copy=False) @ columns.T
+
+
+def resample_valid(
+    frames: np.ndarray, valid: np.ndarray, box: Box, size: tuple[int, int]
+) -> np.ndarray:
+    """Like `resample`, but averages valid pixels only, and gives 0 where there are hardly any."""
+    coverage = resample(valid, box, size)
+    total = resample(frames * valid, box, size)
+    return np.divide(total, coverage, out=np.zeros_like(total), where=coverage > _LEAST_COVERAGE)
+
+
+def _filter(start: float, end: float, count: int, source_count: int) -> np.ndarray:
+    """Weights `[count, source_count]`: area averages when shrinking, linear when enlarging."""
+    step = (end - start) / count
+    centres = start + (np.arange(count)[:, None] + 0.5) * step
+    width = max(step, 1.0)
+    edges = np.arange(source_count + 1)
+    weights = np.diff(np.clip(edges, centres - width / 2, centres + width / 2))
+    inside = (centres >= 0) & (centres <= source_count)
+    total = np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+    return (weights * inside / total).astype(np.float32)
