@@ -1,0 +1,45 @@
+"""`lcnn build`."""
+
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from lcnn_jax.command.options import add_command, add_data_dir
+from lcnn_jax.data.store.catalogue import builder_names
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "build", build, "lcnn build utd_mhad --source ~/data/utd-mhad")
+    parser.add_argument("name", metavar="NAME[/CONFIG]", help=", ".join(builder_names()))
+    parser.add_argument(
+        "--source",
+        metavar="[NAME=]DIR",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="the dataset's files, as downloaded or unpacked",
+    )
+    add_data_dir(parser)
+    parser.add_argument("--partial", action="store_true", help="merge only the sources at hand")
+    parser.add_argument("--class-map", type=Path, metavar="CSV", help="your own, for `merged`")
+
+
+def build(options: Namespace) -> None:
+    """Store a named dataset in the TFDS format.
+
+    A build is reused until its source or settings change.
+    """
+    from lcnn_jax.data.sources import build_dataset
+
+    dataset = build_dataset(
+        options.name,
+        options.source,
+        data_dir=options.data_dir,
+        partial=options.partial,
+        class_map=options.class_map,
+    )
+    sides = Counter(f"fold {e.fold}" if e.fold else e.split or "train" for e in dataset)
+    counts = ", ".join(f"{side}: {count}" for side, count in sorted(sides.items()))
+    kind = "generated clips" if dataset.generated else "clips"
+    print(f"{dataset.name}: {len(dataset)} {kind} of {len(dataset.classes)} classes ({counts})")

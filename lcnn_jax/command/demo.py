@@ -1,0 +1,42 @@
+"""`lcnn demo`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, get_args
+
+import lcnn_jax
+from lcnn_jax.choices import DEFAULT_PRESET, Preset
+from lcnn_jax.command.options import add_command
+
+_EPOCHS = 12
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "demo", demo, "lcnn demo")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
+    )
+    parser.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
+
+
+def demo(options: Namespace) -> None:
+    """Train, evaluate and draw a result on generated clips.
+
+    Nothing is downloaded.
+    """
+    from lcnn_jax.data.generated import generate_dataset
+    from lcnn_jax.reporting.filmstrip import filmstrip, save_figure
+
+    dataset = generate_dataset()
+    model = lcnn_jax.train(
+        dataset, options.out, preset=options.preset, epochs=_EPOCHS, batch_size=8
+    )
+    print(lcnn_jax.evaluate(model, dataset).summary())
+
+    example = dataset.side("test").examples[0]
+    clip = example.read()
+    (prediction,) = model.predict([clip])
+    title = f"A generated clip of {example.label}"
+    picture = options.out / "filmstrip.png"
+    save_figure(filmstrip(clip, prediction, title=title, annotated=example.boundaries), picture)
+    print(f"One test clip, cut into its sub-activities: {picture}")

@@ -1,0 +1,46 @@
+"""Parses the command line, runs a command, and prints what went wrong without a traceback."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from lcnn_jax.command import build, demo, evaluate, predict, train
+from lcnn_jax.errors import LcnnError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="lcnn",
+        description="Recognise activities in colour and depth video, and find their parts.",
+        epilog="Start with `lcnn demo`. `lcnn COMMAND --help` explains each command.",
+    )
+    parser.add_argument("--version", action="version", version=version("lcnn-jax"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in (demo, build, train, evaluate, predict):
+        module.register(commands)
+    options = parser.parse_args(arguments)
+    return run_for_user(lambda: options.handler(options))
+
+
+def run_for_user(action: Callable[[], object]) -> int:
+    """Run with messages on standard error, and return the exit status."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    handler = logging.StreamHandler()
+    loggers = [logging.getLogger(name) for name in ("lcnn_jax", "data_builders", "experiments")]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        action()
+    except (LcnnError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. The same command takes up where this one stopped.", file=sys.stderr)
+        return 130
+    finally:
+        for logger in loggers:
+            logger.handlers, logger.propagate = [], True
+    return 0

@@ -1,0 +1,103 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+from lcnn_jax import choices
+
+# Fields of `ModelConfig` and `TrainSettings`, with how to parse each and what it means.
+_MODEL: dict[str, tuple[dict[str, Any], str]] = {
+    "channels": ({"nargs": "+", "choices": get_args(choices.Channel)}, "default: all the data has"),
+    "num_parts": ({"type": int}, "sub-activities in a clip; 1 is a plain 3D CNN"),
+    "frames_per_part": ({"type": int}, "frames drawn from each segment"),
+    "num_anchors": ({"type": int}, "instants at which a clip can be cut, ends included"),
+    "segment_lengths": (
+        {"type": int, "nargs": 2, "metavar": ("MIN", "MAX")},
+        "intervals between anchors in a part",
+    ),
+    "equal_segments": ({"action": BooleanOptionalAction}, "cut evenly instead of searching"),
+    "frame_size": ({"type": int, "nargs": 2, "metavar": ("HEIGHT", "WIDTH")}, "of the input"),
+    "crop": ({"action": BooleanOptionalAction}, "keep only the active region"),
+    "dropout": ({"type": float}, "share dropped at the fully connected layer"),
+    "dropout_place": ({"choices": get_args(choices.DropoutPlace)}, "which side of that layer"),
+    "precision": ({"choices": get_args(choices.Precision)}, "of matrix products"),
+}
+_LEARNING: dict[str, tuple[dict[str, Any], str]] = {
+    "seed": ({"type": int}, "decides everything random"),
+    "epochs": ({"type": int}, "most passes over the training clips"),
+    "batch_size": ({"type": int}, "clips in a step"),
+    "objective": (
+        {"choices": get_args(choices.Objective)},
+        "train on the true class's best segmentation, or let every class take its own",
+    ),
+    "loss": ({"choices": get_args(choices.Loss)}, "radius_margin is the paper's L3"),
+    "hinge_weight": ({"type": float}, "the paper's lambda"),
+    "radius_weight": ({"type": float}, "the paper's eta"),
+    "alpha": ({"type": float}, "the paper's alpha, for radius_margin_l2"),
+    "network_rate": ({"type": float}, "learning rate below the classifier"),
+    "classifier_rate": ({"type": float}, "learning rate of the classifier"),
+    "augment": ({"action": BooleanOptionalAction}, "warp and retime clips at random"),
+}
+
+
+def add_command(
+    commands: Any, name: str, handler: Callable[[Namespace], None], example: str
+) -> ArgumentParser:
+    """A subcommand, described by its handler's docstring."""
+    text = handler.__doc__ or ""
+    parser = commands.add_parser(
+        name, help=text.splitlines()[0], description=text, epilog=f"Example: {example}"
+    )
+    parser.set_defaults(handler=handler)
+    return parser
+
+
+def add_run(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a folder that `lcnn train` wrote")
+
+
+def add_data(parser: ArgumentParser, **how: Any) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="a built dataset's name, a folder with a subfolder for each class, or a CSV manifest",
+        **how,
+    )
+    add_data_dir(parser)
+
+
+def add_data_dir(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir",
+        type=Path,
+        metavar="DIR",
+        help="where built datasets are kept (default: $TFDS_DATA_DIR or ~/tensorflow_datasets)",
+    )
+
+
+def add_recording(parser: ArgumentParser) -> None:
+    forms = "a video, a folder of frames, or a .npy, .npz or .mat file"
+    parser.add_argument("--rgb", type=Path, metavar="PATH", help=f"colour: {forms}")
+    parser.add_argument("--depth", type=Path, metavar="PATH", help="depth, in the same forms")
+    parser.add_argument("--fps", type=float, metavar="N", help="frame rate, if the file has none")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="write JSON alone to standard output")
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    """Flags that change single settings of a preset."""
+    for title, settings in (("model", _MODEL), ("learning", _LEARNING)):
+        group = parser.add_argument_group(f"{title} (default: the preset's)")
+        for name, (how, meaning) in settings.items():
+            metavar: dict[str, Any] = {"metavar": "N"} if "type" in how else {}
+            group.add_argument(f"--{name.replace('_', '-')}", help=meaning, **(metavar | how))
+
+
+def changed_settings(options: Namespace) -> dict[str, Any]:
+    """The flags of `add_settings` that were given, as keywords for `train`."""
+    given = {name: getattr(options, name) for name in _MODEL | _LEARNING}
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,96 @@
+"""Scores a model on clips that it was not trained on."""
+
+import logging
+from collections.abc import Iterator
+from os import PathLike
+
+from lcnn_jax.data.clip import Clip
+from lcnn_jax.data.dataset import Dataset, Example, Split
+from lcnn_jax.data.prefetch import map_ahead
+from lcnn_jax.data.sources import as_dataset
+from lcnn_jax.errors import DataError, require_choice
+from lcnn_jax.reporting.metrics import Evaluation, Outcome
+from lcnn_jax.reporting.progress import progress
+from lcnn_jax.trained import Model, load
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate(
+    run: Model | str | PathLike[str],
+    data: Dataset | str | PathLike[str],
+    *,
+    split: Split | None = None,
+    fold: int | None = None,
+    include_training: bool = False,
+) -> Evaluation:
+    """Score the test side of a dataset, or all of one that is not divided.
+
+    Args:
+        run: a run folder, or a loaded model.
+        data: a built dataset's name, a folder of class folders, a CSV manifest, or a `Dataset`.
+        split: another side to score.
+        fold: the fold to test on; by default the one that the run held out.
+        include_training: also score clips that the run was trained on. They are known by their
+            content, whatever their name or side, and are otherwise left out.
+    """
+    model = run if isinstance(run, Model) else load(run)
+    dataset = as_dataset(data)
+    if fold is None and dataset.folds:
+        fold = model.description.fold
+    chosen = _side(dataset, split, fold).with_classes(model.classes)
+
+    def read(example: Example) -> tuple[Example, Clip, bool]:
+        clip = example.read()
+        return example, clip, model.has_seen(clip)
+
+    scored: list[Example] = []
+    seen_count = 0
+
+    def clips() -> Iterator[Clip]:
+        nonlocal seen_count
+        for example, clip, seen in progress(
+            map_ahead(read, chosen), "Scoring", len(chosen), "clip"
+        ):
+            seen_count += seen
+            if include_training or not seen:
+                scored.append(example)
+                yield clip
+
+    predictions = model.predict(clips())
+    if not predictions:
+        raise DataError(
+            f"all {seen_count} of these clips of {dataset.name} were used in training, so none is "
+            "left to test on. Give other clips, or ask for them with --include-training."
+        )
+    if seen_count:
+        verb = "Scored" if include_training else "Left out"
+        _log.warning("%s %d clips that were used in training", verb, seen_count)
+    outcomes = tuple(
+        Outcome(
+            id=example.id,
+            label=example.label,
+            predicted=prediction.label,
+            cuts=(0, *(segment.end_frame for segment in prediction.segments)),
+            annotated=example.boundaries,
+        )
+        for example, prediction in zip(scored, predictions, strict=True)
+    )
+    return Evaluation(
+        classes=model.classes,
+        outcomes=outcomes,
+        generated=dataset.generated,
+        training_clips_left_out=0 if include_training else seen_count,
+        training_clips_scored=seen_count if include_training else 0,
+    )
+
+
+def _side(dataset: Dataset, split: Split | None, fold: int | None) -> Dataset:
+    has_splits = any(example.split for example in dataset)
+    if split is None and fold is None and not has_splits:
+        return dataset
+    require_choice("split", split or "test", Split)
+    side = dataset.side(split or "test", fold)
+    if not side:
+        raise DataError(f"{dataset.name} has no {split or 'test'} clips; --split chooses a side")
+    return side

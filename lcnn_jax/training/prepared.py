@@ -1,0 +1,84 @@
+"""Clips prepared once and kept in a temporary file, so that memory does not grow with them."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.listing import raise_problems
+from lcnn_jax.data.prefetch import map_ahead
+from lcnn_jax.data.prepare import prepare, streams_needed
+from lcnn_jax.errors import DataError
+from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.reporting.progress import progress
+
+
+@dataclass(frozen=True)
+class PreparedClips:
+    """What training reads.
+
+    Attributes:
+        labels: each clip's class index.
+        hashes: each clip's content hash.
+    """
+
+    labels: np.ndarray
+    hashes: tuple[str, ...]
+    _file: BinaryIO
+    _shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
+        videos = np.empty((len(indices), *self._shape), np.float32)
+        for index, video in zip(indices, videos, strict=True):
+            self._file.seek(int(index) * video.nbytes)
+            self._file.readinto(video.data)  # type: ignore[attr-defined]
+        return videos
+
+
+@contextmanager
+def prepared_clips(
+    dataset: Dataset, config: ModelConfig, folder: Path, *, use_all_streams: bool = False
+) -> Iterator[PreparedClips]:
+    """Read and prepare every clip, or name all those that cannot be used.
+
+    Args:
+        dataset: the clips.
+        config: says how to prepare them.
+        folder: where the nameless file lives; the system's temporary folder may be in memory.
+        use_all_streams: refuse a clip that has a stream which the model would ignore.
+    """
+    streams = streams_needed(config)
+
+    def read(example: Example) -> tuple[np.ndarray, str] | DataError:
+        try:
+            clip = example.read()
+            if use_all_streams and set(clip.streams) > set(streams):
+                raise DataError(
+                    f"{clip.name}: has colour and depth, but the first clip has only {streams[0]}; "
+                    "choose the channels to train on"
+                )
+            return prepare(clip, config), clip.content_hash(streams)
+        except DataError as error:
+            return error
+
+    with tempfile.TemporaryFile(dir=folder) as file:
+        hashes, problems = [], []
+        for result in progress(map_ahead(read, dataset), "Preparing", len(dataset), "clip"):
+            if isinstance(result, DataError):
+                problems.append(str(result))
+            elif not problems:
+                file.write(np.ascontiguousarray(result[0]).data)
+                hashes.append(result[1])
+        raise_problems(dataset.name, problems)
+        file.flush()
+        index_of = {name: index for index, name in enumerate(dataset.classes)}
+        labels = np.array([index_of[example.label] for example in dataset], np.int32)
+        yield PreparedClips(labels, tuple(hashes), file, config.input_shape)

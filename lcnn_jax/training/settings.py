@@ -1,0 +1,88 @@
+"""How a model learns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lcnn_jax.choices import Loss, Objective, Optimizer, Schedule
+from lcnn_jax.errors import SettingError, require_choice, require_count
+
+# Left open, the number of epochs gives about this many steps, within these limits.
+_STEPS = 1600
+_EPOCHS = (10, 200)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    """The settings of learning. The defaults are those of the `paper` preset.
+
+    Attributes:
+        epochs: the most passes over the training clips. None scales it to their number.
+        batch_size: clips in a step.
+        seed: decides the first weights, the order of clips, dropout and augmentation.
+        objective: `algorithm1` trains on the true class's best segmentation, found anew each epoch.
+            With `per_class`, every class takes its own best segmentation inside the loss.
+        temperature: of the soft maximum over segmentations in `per_class`.
+        loss: a name, or a function of `(weights, features, scores, labels)` that returns a scalar.
+        hinge_weight: the paper's lambda.
+        radius_weight: the paper's eta.
+        alpha: how closely `radius_margin_l2` follows the largest distance (Eq. 6).
+        optimizer: `sgd` or `adamw`.
+        network_rate: the learning rate of everything below the classifier.
+        classifier_rate: the classifier's learning rate.
+        momentum: for `sgd`.
+        weight_decay: for `adamw`, on the kernels below the classifier.
+        schedule: `constant`, or `one_cycle` for rates that rise and then fall to zero.
+        augment: warp, brighten and retime each clip at random. Nothing is mirrored.
+        balance_classes: draw every class equally often.
+        patience: stop once the loss has not fallen for this many epochs. None never stops early.
+        tolerance: the share by which the loss must fall to count.
+    """
+
+    epochs: int | None = 30
+    batch_size: int = 8
+    seed: int = 0
+    objective: Objective = "algorithm1"
+    temperature: float = 0.1
+    loss: Loss | Callable[..., Any] = "radius_margin"
+    hinge_weight: float = 1000.0
+    radius_weight: float = 1.0
+    alpha: float = 0.1
+    optimizer: Optimizer = "sgd"
+    network_rate: float = 0.02
+    classifier_rate: float = 0.002
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    schedule: Schedule = "constant"
+    augment: bool = False
+    balance_classes: bool = False
+    patience: int | None = 8
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "patience"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
+        require_count("batch_size", self.batch_size)
+        require_count("seed", self.seed, least=0, most=2**32 - 1)
+        require_choice("objective", self.objective, Objective)
+        require_choice("optimizer", self.optimizer, Optimizer)
+        require_choice("schedule", self.schedule, Schedule)
+        if not callable(self.loss):
+            require_choice("loss", self.loss, Loss)
+        for name in ("temperature", "hinge_weight", "network_rate", "classifier_rate"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise SettingError(f"{name} must be above 0, not {getattr(self, name)}")
+        for name in ("radius_weight", "alpha", "momentum", "weight_decay", "tolerance"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise SettingError(f"{name} must be at least 0, not {getattr(self, name)}")
+
+    def for_clips(self, count: int) -> "TrainSettings":
+        """These settings with the batch size and epochs settled for `count` training clips."""
+        settled = replace(self, batch_size=min(self.batch_size, count))
+        scaled = min(max(round(_STEPS / settled.steps_per_epoch(count)), _EPOCHS[0]), _EPOCHS[1])
+        return replace(settled, epochs=self.epochs or scaled)
+
+    def steps_per_epoch(self, count: int) -> int:
+        return math.ceil(count / self.batch_size)

@@ -1,0 +1,130 @@
+"""One jitted update of the classifier and the network: steps (ii) and (iii) of Algorithm 1."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from lcnn_jax import losses
+from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.network import Params, forward
+from lcnn_jax.model.search import best_segmentation
+from lcnn_jax.model.subnetwork import Videos
+from lcnn_jax.training.augment import augment
+from lcnn_jax.training.settings import TrainSettings
+
+
+class Batch(NamedTuple):
+    """A step's clips. `boundaries` and `centre` come from the latent step, if there is one."""
+
+    videos: Videos
+    labels: Int[Array, " batch"]
+    boundaries: Int[Array, "batch parts+1"] | None = None
+    centre: Float[Array, " features"] | None = None
+
+
+class State(NamedTuple):
+    params: Params
+    optimizer: Any
+    step: Int[Array, ""]
+
+
+class Measures(NamedTuple):
+    """What a step saw before it updated anything."""
+
+    loss: Float[Array, ""]
+    correct: Array
+    features: Float[Array, "batch features"]
+
+
+def initial_state(params: Params, settings: TrainSettings, total_steps: int) -> State:
+    optimizer = jax.jit(_optimizer(settings, total_steps).init)(params["params"])
+    return State(params, optimizer, jnp.zeros((), jnp.int32))
+
+
+@jax.jit(static_argnames=("config", "settings", "total_steps"))
+def train_step(
+    state: State,
+    batch: Batch,
+    key: Array,
+    config: ModelConfig,
+    settings: TrainSettings,
+    total_steps: int,
+) -> tuple[State, Measures]:
+    """Take one step. Its randomness depends only on `key` and the step's number."""
+    augment_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
+    if settings.augment:
+        batch = batch._replace(videos=augment(augment_key, batch.videos, config))
+    weights = state.params["params"]
+
+    def loss_of(weights: Params) -> tuple[Array, tuple[Measures, Params]]:
+        return objective(state.params | {"params": weights}, batch, dropout_key, config, settings)
+
+    gradients, (measures, statistics) = jax.grad(loss_of, has_aux=True)(weights)
+    updates, optimizer = _optimizer(settings, total_steps).update(
+        gradients, state.optimizer, weights
+    )
+    params = state.params | statistics | {"params": optax.apply_updates(weights, updates)}
+    return State(params, optimizer, state.step + 1), measures
+
+
+def objective(
+    params: Params, batch: Batch, key: Array, config: ModelConfig, settings: TrainSettings
+) -> tuple[Array, tuple[Measures, Params]]:
+    """The loss of a batch, with what the step reports and its new batch statistics."""
+    features, scores, statistics = forward(
+        params, batch.videos, config, boundaries=batch.boundaries, train=True, key=key
+    )
+    _, features = best_segmentation(features, scores, batch.labels)
+    # A soft maximum over the segmentations. With a single one, it is that one's score.
+    softened = jax.nn.logsumexp(scores / settings.temperature, axis=1) - math.log(scores.shape[1])
+    scores = settings.temperature * softened
+    loss = _loss(params["params"]["classifier"]["kernel"], features, scores, batch, settings)
+    return loss, (Measures(loss, scores.argmax(axis=1) == batch.labels, features), statistics)
+
+
+def _loss(
+    weights: Array, features: Array, scores: Array, batch: Batch, settings: TrainSettings
+) -> Array:
+    arguments = (weights, features, scores, batch.labels)
+    balance: dict[str, Any] = {
+        "hinge_weight": settings.hinge_weight,
+        "radius_weight": settings.radius_weight,
+    }
+    if callable(settings.loss):
+        return settings.loss(*arguments)
+    if settings.loss == "softmax":
+        return losses.softmax(scores, batch.labels).mean()
+    if settings.loss == "svm":
+        total = losses.svm(weights, scores, batch.labels, hinge_weight=settings.hinge_weight)
+    elif settings.loss == "radius_margin":
+        total = losses.radius_margin(*arguments, **balance, centre=batch.centre)
+    else:
+        total = losses.radius_margin_l2(*arguments, **balance, alpha=settings.alpha)
+    return total / settings.hinge_weight  # so that lambda does not rescale the learning rates
+
+
+def _optimizer(settings: TrainSettings, total_steps: int) -> optax.GradientTransformation:
+    def rule(rate: float, decay: float) -> optax.GradientTransformation:
+        schedule = optax.constant_schedule(rate)
+        if settings.schedule == "one_cycle":
+            warmup = total_steps // 7
+            schedule = optax.warmup_cosine_decay_schedule(rate / 25, rate, warmup, total_steps)
+        if settings.optimizer == "sgd":
+            return optax.sgd(schedule, settings.momentum)
+        return optax.adamw(schedule, weight_decay=decay, mask=_kernels)
+
+    rules = {
+        "network": rule(settings.network_rate, settings.weight_decay),
+        "classifier": rule(settings.classifier_rate, 0.0),  # its decay is in the loss
+    }
+    return optax.partition(
+        rules, lambda weights: {name: name if name in rules else "network" for name in weights}
+    )
+
+
+def _kernels(weights: Params) -> Params:
+    return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", weights)
