@@ -1,11 +1,12 @@
 """SYSU Office Activity. Its original layout is unknown, so it takes class folders or a manifest."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.folds import subject_folds
 from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.data.store.builder import ClipBuilder, configs
 from lcnn_jax.data.store.listed_stamps import listed_stamps
@@ -53,8 +54,7 @@ class Oa(ClipBuilder):
                 f"{self.full_name} needs subjects for its folds, but {len(unknown)} clips, such "
                 f"as {unknown[0]}, name none"
             )
-        folds = _deal_into_folds(dataset)
-        return dataset.subset(replace(e, fold=folds[e.subjects[0]]) for e in dataset)
+        return subject_folds(dataset, _FOLDS)
 
     def undivided(self) -> Dataset:
         """This config's clips, with no folds but those that a manifest gives."""
@@ -82,35 +82,6 @@ def _standardised(example: Example) -> Example:
         subjects = [f"s{int(number):02}" for number in numbers]
     label = re.sub(r"[_ ]", "-", example.label.lower())
     return replace(example, label=label, subjects=tuple(dict.fromkeys(subjects)), split=None)
-
-
-def _deal_into_folds(dataset: Dataset) -> dict[str, int]:
-    """Each subject's fold: the group with most clips goes first, to the emptiest fold."""
-    groups = _groups(example.subjects for example in dataset)
-    if len(groups) < _FOLDS:
-        raise DataError(
-            f"{dataset.name}: {_FOLDS} folds that share no subject need {_FOLDS} groups of people "
-            f"who never act with another group, but there are {len(groups)}: "
-            + "; ".join(" ".join(group) for group in groups)
-            + ". Leave out clips that link groups, or give folds in a manifest's fold column"
-        )
-    clips = {group: sum(example.subjects[0] in group for example in dataset) for group in groups}
-    sizes = dict.fromkeys(range(1, _FOLDS + 1), 0)
-    folds: dict[str, int] = {}
-    for group in sorted(groups, key=lambda group: -clips[group]):
-        fold = min(sizes, key=sizes.__getitem__)
-        sizes[fold] += clips[group]
-        folds |= dict.fromkeys(group, fold)
-    return folds
-
-
-def _groups(casts: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
-    """Subjects joined by acting together, directly or through others."""
-    groups: list[set[str]] = []
-    for cast in map(set, casts):
-        joined = cast.union(*(group for group in groups if group & cast))
-        groups = [group for group in groups if not group & cast] + [joined]
-    return sorted(tuple(sorted(group)) for group in groups)
 
 
 def _check_folds(dataset: Dataset) -> None:

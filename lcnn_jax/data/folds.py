@@ -1,0 +1,53 @@
+"""Cross-validation folds that keep every person on one side."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.errors import DataError, require_count
+
+
+def subject_folds(dataset: Dataset, count: int) -> Dataset:
+    """The same clips in `count` folds that share no subject, in place of any split or folds.
+
+    People who act together stay together. The group with most clips goes first, to the emptiest
+    fold, which balances the folds.
+
+    Raises:
+        DataError: if a clip names no subject, or there are fewer groups of people than folds.
+    """
+    require_count("folds", count, least=2)
+    groups = subject_groups(dataset)
+    if len(groups) < count:
+        raise DataError(
+            f"{dataset.name}: {count} folds that share no subject need {count} groups of people "
+            f"who never act with another group, but there are {len(groups)}: "
+            + "; ".join(" ".join(group) for group in groups)
+            + ". Leave out clips that link groups, or give folds in a manifest's fold column"
+        )
+    clips = {group: sum(example.subjects[0] in group for example in dataset) for group in groups}
+    sizes = dict.fromkeys(range(1, count + 1), 0)
+    folds: dict[str, int] = {}
+    for group in sorted(groups, key=lambda group: -clips[group]):
+        fold = min(sizes, key=sizes.__getitem__)
+        sizes[fold] += clips[group]
+        folds |= dict.fromkeys(group, fold)
+    return dataset.subset(replace(e, split=None, fold=folds[e.subjects[0]]) for e in dataset)
+
+
+def subject_groups(dataset: Dataset) -> list[tuple[str, ...]]:
+    """Subjects joined by acting together, directly or through others."""
+    if unknown := [example.id for example in dataset if not example.subjects]:
+        raise DataError(
+            f"{dataset.name} needs subjects for its folds, but {len(unknown)} clips, such as "
+            f"{unknown[0]}, name none"
+        )
+    return _linked(example.subjects for example in dataset)
+
+
+def _linked(casts: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    groups: list[set[str]] = []
+    for cast in map(set, casts):
+        joined = cast.union(*(group for group in groups if group & cast))
+        groups = [group for group in groups if not group & cast] + [joined]
+    return sorted(tuple(sorted(group)) for group in groups)
