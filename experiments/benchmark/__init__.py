@@ -1,0 +1,1 @@
+"""The parts of `experiments.speed`: the PyTorch peer, the cases, and how they are measured."""
