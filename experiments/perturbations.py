@@ -73,7 +73,7 @@ def clutter(clip: Clip, *, seed: int = 0) -> Clip:
     distance = np.float32(np.median(depth[person]))
     # A percentile, since stray pixels may lie below the feet.
     feet = float(np.percentile(np.nonzero(person)[1], 99.5))
-    scene = np.where(person, depth / distance, _room(*depth.shape[1:], feet, random))
+    scene = np.where(person, depth / distance, _room(depth.shape[1], depth.shape[2], feet, random))
     scene += _NOISE * scene**2 * random.standard_normal(scene.shape, np.float32)
     scene[_holes(scene.shape, random)] = 0
     return _with_depth(clip, scene * distance)

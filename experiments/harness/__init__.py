@@ -1,0 +1,1 @@
+"""What the experiments share: planning runs, training them, and reporting on them."""

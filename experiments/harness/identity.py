@@ -1,0 +1,97 @@
+"""Tells whether the runs in a folder belong to a command, whatever its files are called."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from experiments.harness.plan import Variant
+from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.prefetch import map_ahead
+from lcnn_jax.data.prepare import PREPROCESSING_VERSION
+from lcnn_jax.errors import RunError
+from lcnn_jax.files import write_atomically
+from lcnn_jax.reporting.progress import progress
+from lcnn_jax.training.description import plain
+from lcnn_jax.training.run import RunFolder
+
+PLAN_FILE = "experiment.json"
+RUNS = "runs"
+
+Identity: TypeAlias = dict[str, Any]
+
+_HASHED = ("clips", "starting weights")
+
+
+def clips_hash(dataset: Dataset) -> str:
+    """A hash of every clip's pixels, label, subjects, side and boundaries."""
+
+    def content(e: Example) -> bytes:
+        clip = e.read()
+        facts = (clip.content_hash(clip.streams), e.label, e.subjects, e.split, e.fold)
+        return repr((facts, e.boundaries)).encode()
+
+    return _hash(progress(map_ahead(content, dataset), "Reading", len(dataset), "clip"))
+
+
+def variant_identity(variant: Variant, original: Dataset) -> Identity:
+    """All that decides a variant's results but the original clips, the seed and the fold."""
+    config, settings = variant.resolved(original)
+    return {
+        "preset": variant.preset,
+        **plain(config),
+        **plain(settings),
+        "starting weights": variant.init and _weights_hash(RunFolder(variant.init)),
+        "derivation": plain(variant.data.steps),
+        "preprocessing": PREPROCESSING_VERSION,
+    }
+
+
+def claim(folder: Path, planned: Mapping[str, Identity]) -> None:
+    """Store the plan, which must include every run that the folder has begun, unchanged."""
+    for name, stored in _stored_plan(folder).items():
+        if not RunFolder(folder / RUNS / name).exists:
+            continue
+        if name not in planned:
+            raise _different(folder, f"this one has no run {name}")
+        changes = [
+            f"different {key}"
+            if key in _HASHED
+            else f"{key} was {stored.get(key)}, and is now {new}"
+            for key, new in planned[name].items()
+            if stored.get(key) != new
+        ]
+        if changes:
+            raise _different(folder, "; ".join(changes))
+    write_atomically(folder / PLAN_FILE, json.dumps(planned, indent=2) + "\n")
+
+
+def _stored_plan(folder: Path) -> dict[str, Identity]:
+    path = folder / PLAN_FILE
+    try:
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        return {name: dict(identity) for name, identity in stored.items()}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise RunError(f"{path} is damaged, or is not an experiment's plan") from error
+
+
+def _different(folder: Path, difference: str) -> RunError:
+    return RunError(
+        f"{folder} holds the runs of a different command ({difference}). It is unchanged: choose "
+        "a new folder with --out, or delete it."
+    )
+
+
+def _weights_hash(run: RunFolder) -> str:
+    """From the checkpoint's bytes, since loading the weights would start a JAX backend."""
+    run.description()
+    files = sorted(path for path in (run.path / "checkpoint").rglob("*") if path.is_file())
+    return _hash(path.read_bytes() for path in files)
+
+
+def _hash(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()[:32]

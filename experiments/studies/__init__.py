@@ -1,0 +1,1 @@
+"""The kinds of experiment: what each trains, and what its report says."""

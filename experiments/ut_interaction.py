@@ -1,0 +1,17 @@
+"""Each preset on UT-Interaction's set 1, in ten folds: accuracy and time."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from experiments.harness.arguments import run_command
+from experiments.studies.comparison import compare_presets, comparison_parser
+
+
+def main(command: Sequence[str] | None = None) -> int:
+    run = partial(compare_presets, name="ut_interaction", title="UT-Interaction, set 1")
+    return run_command(comparison_parser("ut_interaction", __doc__), run, command)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
