@@ -46,7 +46,11 @@ class Experiment:
             raise RunError(f"{self.folder} exists and is not an experiment: choose a new folder")
         original = variants[0].data.opener()
         settled = [(self._trials(v), variant_identity(v, original)) for v in variants]
-        shared = {"experiment": self.name, "clips": clips_hash(original)}
+        shared = {
+            "experiment": self.name,
+            "clips": clips_hash(original),
+            "generated": original.generated,
+        }
         planned = {
             trial.name: shared | identity | {"seed": trial.seed}
             for trials, identity in settled
