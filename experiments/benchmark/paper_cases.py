@@ -22,8 +22,8 @@ from lcnn_jax.training.settings import TrainSettings
 Batches: TypeAlias = Sequence[int] | None
 
 # Without dropout, whose masks the libraries would draw differently, what is timed is checked.
-_CONFIG = ModelConfig.paper(10, dropout=0.0)
-_SETTINGS = TrainSettings(
+CONFIG = ModelConfig.paper(10, dropout=0.0)
+SETTINGS = TrainSettings(
     loss="radius_margin",
     optimizer="sgd",
     schedule="constant",
@@ -44,7 +44,7 @@ _TRAINING_PEERS: dict[Sharing, str] = {
 
 def search_case(config: ModelConfig, clips: int, try_compile: bool = False) -> Case:
     ours = _our_search(config, clips)
-    entries = [Entry("lcnn-jax", ours, _peer_search(config), True, _search_work(config, clips))]
+    entries = [Entry("lcnn-jax", ours, _peer_search(config), True, search_work(config, clips))]
     for sharing, name in _SEARCH_PEERS.items():
         if sharing != "none" or clips == 1:
             peer = partial(_peer_search, config, sharing)
@@ -55,11 +55,11 @@ def search_case(config: ModelConfig, clips: int, try_compile: bool = False) -> C
 def training_case(config: ModelConfig, clips: int, try_compile: bool = False) -> Case:
     params = random_params(config)
     draw = partial(programs.random_batch, config=config, clips=clips)
-    ours = programs.training_step(params, config, _SETTINGS, draw)
+    ours = programs.training_step(params, config, SETTINGS, draw)
 
     def peer(sharing: Sharing, compiled: bool) -> Contender:
         network = PaperPeer(params["params"], config, sharing, chosen=True)
-        return TorchContender(peer_programs.training_step(network, _SETTINGS, compiled))
+        return TorchContender(peer_programs.training_step(network, SETTINGS, compiled))
 
     peers = [
         entry
@@ -77,7 +77,7 @@ def classes_case(config: ModelConfig, clips: int) -> Case:
             f"lcnn-jax, {each.num_classes:,} classes",
             _our_search(each, clips),
             _peer_search(each),
-            multiply_adds=_search_work(each, clips),
+            multiply_adds=search_work(each, clips),
         )
         for each in (config, replace(config, num_classes=1000))
     ]
@@ -94,20 +94,20 @@ def precision_case(config: ModelConfig, clips: int) -> Case:
 
 
 def _search_group(batches: Batches, try_compile: bool) -> list[Case]:
-    configs = (_CONFIG, replace(_CONFIG, channels=("depth",)))
+    configs = (CONFIG, replace(CONFIG, channels=("depth",)))
     return [search_case(each, n, try_compile) for each in configs for n in _or_default(batches)]
 
 
 def _training_group(batches: Batches, try_compile: bool) -> list[Case]:
-    return [training_case(_CONFIG, clips, try_compile) for clips in batches or (8,)]
+    return [training_case(CONFIG, clips, try_compile) for clips in batches or (8,)]
 
 
 def _classes_group(batches: Batches, _: bool) -> list[Case]:
-    return [classes_case(_CONFIG, max(_or_default(batches)))]
+    return [classes_case(CONFIG, max(_or_default(batches)))]
 
 
 def _precision_group(batches: Batches, _: bool) -> list[Case]:
-    return [precision_case(_CONFIG, max(_or_default(batches)))] if on_gpu() else []
+    return [precision_case(CONFIG, max(_or_default(batches)))] if on_gpu() else []
 
 
 GROUPS: dict[str, Callable[[Batches, bool], list[Case]]] = {
@@ -169,7 +169,7 @@ def _or_default(batches: Batches) -> Sequence[int]:
     return batches or ((1, 32, 256) if on_gpu() else (1, 32))
 
 
-def _search_work(config: ModelConfig, clips: int) -> int:
+def search_work(config: ModelConfig, clips: int) -> int:
     """Multiply-adds when nothing is computed twice."""
     tables, choices = segment_tables(config, distinct=True)
     classifier = choices.shape[1] * config.feature_size * config.num_classes
