@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lcnn_jax import losses
+    from lcnn_jax.allocator import keep_freed_memory
     from lcnn_jax.data.clip import Clip
     from lcnn_jax.data.dataset import Dataset, Example
     from lcnn_jax.data.prepare import prepare
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
     from lcnn_jax.model.network import init
     from lcnn_jax.model.search import Inference, infer, score_segmentations
     from lcnn_jax.model.segmentation import segmentations
-    from lcnn_jax.model.subnetwork import SubNetwork
+    from lcnn_jax.model.subnetwork import Encoding, SubNetwork
+    from lcnn_jax.pretrained import load_resnet18
     from lcnn_jax.trained import Model, Prediction, load
     from lcnn_jax.training.train import pretrain, train
 
 _HOMES = {
+    "allocator": ("keep_freed_memory",),
     "data.clip": ("Clip",),
     "data.dataset": ("Dataset", "Example"),
     "data.prepare": ("prepare",),
@@ -36,7 +39,8 @@ _HOMES = {
     "model.network": ("init",),
     "model.search": ("Inference", "infer", "score_segmentations"),
     "model.segmentation": ("segmentations",),
-    "model.subnetwork": ("SubNetwork",),
+    "model.subnetwork": ("Encoding", "SubNetwork"),
+    "pretrained": ("load_resnet18",),
     "trained": ("Model", "Prediction", "load"),
     "training.train": ("pretrain", "train"),
 }
@@ -44,6 +48,7 @@ _HOMES = {
 __all__ = [
     "Clip",
     "Dataset",
+    "Encoding",
     "Example",
     "Inference",
     "LcnnError",
@@ -54,7 +59,9 @@ __all__ = [
     "evaluate",
     "infer",
     "init",
+    "keep_freed_memory",
     "load",
+    "load_resnet18",
     "losses",
     "open_dataset",
     "prepare",

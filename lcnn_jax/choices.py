@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Preset = Literal["lite", "paper"]
+Preset = Literal["lite", "paper", "resnet18"]
 Channel = Literal["grey", "colour", "depth"]
 DropoutPlace = Literal["inputs", "outputs"]
 Precision = Literal["highest", "tensorfloat32", "bfloat16"]

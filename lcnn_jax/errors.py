@@ -31,3 +31,14 @@ def require_choice(name: str, value: Any, choices: Any) -> None:
     """Refuse a setting that is not one of a `Literal`'s values."""
     if value not in get_args(choices):
         raise SettingError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def make_plain(settings: Any) -> None:
+    """Turn a frozen dataclass's lists and NumPy numbers into values that hash and save as JSON."""
+
+    def plain(value: Any) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        return tuple(map(plain, value)) if isinstance(value, list | tuple) else value
+
+    for name, value in vars(settings).items():
+        object.__setattr__(settings, name, plain(value))

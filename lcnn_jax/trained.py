@@ -17,9 +17,9 @@ from lcnn_jax.data.prepare import prepare
 from lcnn_jax.data.timing import seconds_at, source_boundaries
 from lcnn_jax.errors import RunError
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params, init
+from lcnn_jax.model.network import PRETRAINED, init
 from lcnn_jax.model.search import Inference, infer
-from lcnn_jax.model.subnetwork import SubNetwork
+from lcnn_jax.model.subnetwork import Params, SubNetwork
 from lcnn_jax.training.description import Description
 from lcnn_jax.training.run import RunFolder
 
@@ -137,7 +137,10 @@ def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None) -> M
         raise RunError(f"{folder.path} has no weights yet: repeat its training command")
     with folder.reading():
         config = description.config(subnetwork)
-        expected = jax.eval_shape(lambda: init(jax.random.key(0), config))
+        expected = jax.eval_shape(
+            lambda frozen: init(jax.random.key(0), config, pretrained=frozen),
+            checkpoint.params.get(PRETRAINED),
+        )
         fits = jax.tree.map(np.shape, checkpoint.params) == jax.tree.map(np.shape, expected)
         if not fits or len(description.classes) != config.num_classes:
             raise RunError("its weights do not fit the settings in run.json")

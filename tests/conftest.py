@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import lcnn_jax
+from tests import toy_data
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,11 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set LCNN_TEST_DATA to a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory):
+    """A finished run of `toy_data.PAPER`. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("toy") / "run"
+    lcnn_jax.train(toy_data.dataset(), folder, **toy_data.PAPER)
+    return folder

@@ -68,10 +68,10 @@ class MeanFrame(lcnn_jax.SubNetwork):
     size: int = 6
 
     @nn.compact
-    def __call__(self, videos, tables, *, train):
+    def __call__(self, videos, tables, config, *, train):
         frames = nn.Dense(self.size, name="encoder")(videos.reshape(*videos.shape[:2], -1))
         clips = jnp.arange(len(videos))[:, None, None]
-        return [frames[clips, table].mean(axis=2) for table in tables]
+        return lcnn_jax.Encoding([frames[clips, table].mean(axis=2) for table in tables])
 
 
 def own_config(num_classes=3, **changes):

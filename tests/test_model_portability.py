@@ -59,7 +59,9 @@ def test_inference_and_training_lower_for_cuda_in_float32_throughout(preset):
         assert "callback" not in program  # nothing goes to the host inside a step
 
 
-@pytest.mark.parametrize(("precision", "spellings"), [("tensorfloat32", [{"HIGH"}, {"tf32"}])])
+@pytest.mark.parametrize(
+    ("precision", "spellings"), [("tensorfloat32", [{"HIGH"}, {"tf32"}]), ("bfloat16", [{"bf16"}])]
+)
 def test_a_lower_precision_reaches_a_users_network_and_its_gradient(precision, spellings):
     config, settings = own_config(precision=precision), TrainSettings()
     assert precisions(inference_program(config)) in spellings

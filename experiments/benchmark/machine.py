@@ -1,17 +1,15 @@
 """The device that both libraries run on: its name, its matrix-product rate and its memory."""
 
-import os
-import platform
-import re
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import torch
+
+from experiments.hardware import hardware_name
 
 
 class BenchmarkError(Exception):
@@ -48,8 +46,7 @@ def configure_torch() -> None:
 
 
 def describe() -> Machine:
-    name = jax.devices()[0].device_kind if on_gpu() else _processor()
-    return Machine(name, _matrix_product_rate(), jax.__version__, str(torch.__version__))
+    return Machine(hardware_name(), _matrix_product_rate(), jax.__version__, str(torch.__version__))
 
 
 def finish_torch(outputs: Any) -> Any:
@@ -93,10 +90,3 @@ def _matrix_product_rate() -> float:
         lambda: finish_torch(tensor @ tensor),
     )
     return 2 * size**3 / min(seconds_of(call) for call in calls for _ in range(6))
-
-
-def _processor() -> str:
-    listing = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", listing.read_text() if listing.exists() else "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{model[1] if model else platform.processor() or platform.machine()}, {cores} cores"

@@ -15,8 +15,9 @@ from experiments.benchmark.contenders import Case, Contender, Entry, TorchConten
 from experiments.benchmark.machine import on_gpu
 from experiments.benchmark.paper_peer import PaperPeer, Sharing, segment_tables, shared_windows
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params, init
+from lcnn_jax.model.network import init
 from lcnn_jax.model.paper import PaperNetwork
+from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.training.settings import TrainSettings
 
 Batches: TypeAlias = Sequence[int] | None

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from experiments.benchmark.contenders import Inputs, JaxContender
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params
 from lcnn_jax.model.search import infer
 from lcnn_jax.model.segmentation import segmentations
+from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.training.settings import TrainSettings
 from lcnn_jax.training.step import Batch, State, initial_state, train_step
 

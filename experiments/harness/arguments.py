@@ -9,7 +9,7 @@ from experiments.harness.experiment import Experiment
 from experiments.harness.plan import Recipe, Variant
 from lcnn_jax.choices import Preset
 from lcnn_jax.command.main import run_for_user
-from lcnn_jax.command.options import add_data_dir, add_settings, changed_settings
+from lcnn_jax.command.options import add_settings, changed_settings
 from lcnn_jax.errors import SettingError
 
 
@@ -34,18 +34,6 @@ def make_parser(
         parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help=meaning)
     add_settings(parser)
     return parser
-
-
-def add_source(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--source",
-        metavar="[NAME=]DIR",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="the dataset's files, as for `lcnn build`; not needed once it is built",
-    )
-    add_data_dir(parser)
 
 
 def add_model(parser: ArgumentParser) -> None:

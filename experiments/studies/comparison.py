@@ -13,6 +13,7 @@ from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
 from experiments.perturbations import change_speed, cluttered, rescale_depth, shift
 from lcnn_jax.choices import Preset
+from lcnn_jax.command.options import add_source
 
 _PROBES = {
     "Depth x0.2": partial(rescale_depth, factor=0.2),
@@ -29,7 +30,7 @@ _CLUTTERED = "Background, holes and noise (retrained)"
 
 def comparison_parser(module: str, description: str | None) -> ArgumentParser:
     parser = arguments.make_parser(module, description, seeds=(0, 1, 2))
-    arguments.add_source(parser)
+    add_source(parser)
     presets = get_args(Preset)
     parser.add_argument(
         "--presets", nargs="+", choices=presets, default=presets, help="default: all"

@@ -12,6 +12,7 @@ from experiments.harness.record import UNCHANGED
 from experiments.harness.report import Report
 from experiments.harness.summary import Spread, Summary
 from experiments.studies.published import PRETRAINING_CAVEAT, Published, published_for
+from lcnn_jax.command.options import add_source
 from lcnn_jax.data.dataset import Dataset, Split
 from lcnn_jax.data.folds import subject_folds
 from lcnn_jax.data.generated import generate_dataset
@@ -40,7 +41,7 @@ class Reproduction:
 
     def parser(self, description: str | None) -> ArgumentParser:
         parser = arguments.make_parser(self.name, description)
-        arguments.add_source(parser)
+        add_source(parser)
         arguments.add_model(parser)
         parser.add_argument(
             "--synthetic", action="store_true", help="try the experiment out on generated clips"

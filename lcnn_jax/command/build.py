@@ -5,22 +5,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from lcnn_jax.command.options import add_command, add_data_dir
+from lcnn_jax.command.options import add_command, add_source
 from lcnn_jax.data.store.catalogue import builder_names
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "build", build, "lcnn build utd_mhad --source ~/data/utd-mhad")
     parser.add_argument("name", metavar="NAME[/CONFIG]", help=", ".join(builder_names()))
-    parser.add_argument(
-        "--source",
-        metavar="[NAME=]DIR",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="the dataset's files, as downloaded or unpacked",
-    )
-    add_data_dir(parser)
+    add_source(parser)
     parser.add_argument("--partial", action="store_true", help="merge only the sources at hand")
     parser.add_argument("--class-map", type=Path, metavar="CSV", help="your own, for `merged`")
 

@@ -22,6 +22,7 @@ _MODEL: dict[str, tuple[dict[str, Any], str]] = {
     "crop": ({"action": BooleanOptionalAction}, "keep only the active region"),
     "dropout": ({"type": float}, "share dropped at the fully connected layer"),
     "dropout_place": ({"choices": get_args(choices.DropoutPlace)}, "which side of that layer"),
+    "alignment_weight": ({"type": float}, "how firmly boundaries follow the learnt phases"),
     "precision": ({"choices": get_args(choices.Precision)}, "of matrix products"),
 }
 _LEARNING: dict[str, tuple[dict[str, Any], str]] = {
@@ -75,6 +76,18 @@ def add_data_dir(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="where built datasets are kept (default: $TFDS_DATA_DIR or ~/tensorflow_datasets)",
     )
+
+
+def add_source(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--source",
+        metavar="[NAME=]DIR",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="the dataset's files, as downloaded or unpacked; not needed once it is built",
+    )
+    add_data_dir(parser)
 
 
 def add_recording(parser: ArgumentParser) -> None:

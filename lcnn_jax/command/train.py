@@ -22,6 +22,9 @@ def _add_shared(parser: ArgumentParser, default_preset: str) -> None:
     parser.add_argument("--out", type=Path, metavar="RUN", required=True, help="the run folder")
     parser.add_argument("--preset", choices=get_args(Preset), help=f"default: {default_preset}")
     parser.add_argument("--fold", type=int, metavar="K", help="hold out this fold, counted from 1")
+    parser.add_argument(
+        "--pretrained", type=Path, metavar="DIR", help="resnet18's weights, if not the hub's"
+    )
     add_settings(parser)
 
 
@@ -43,7 +46,7 @@ def pretrain(options: Namespace) -> None:
 
 def _learn(function: Any, options: Namespace, **keywords: Any) -> None:
     dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
-    keywords |= changed_settings(options)
+    keywords |= changed_settings(options) | {"pretrained": options.pretrained}
     model = function(dataset, options.out, preset=options.preset, fold=options.fold, **keywords)
     data = "generated clips" if dataset.generated else dataset.name
     print(f"{options.out}: {len(model.classes)} classes, {len(model.history)} epochs on {data}")

@@ -1,5 +1,7 @@
 """Finds where the activity is, over a whole clip. Colour and depth are searched separately."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,12 +9,14 @@ from lcnn_jax.data.resample import Box
 
 # Depth thresholds are ratios, so that no unit is assumed.
 _IN_FRONT = 0.95  # of a pixel's usual depth: something has moved there
-_BAND = (0.75, 1.3)  # of the moving things' depth: where their still body can be
+_FARTHEST_MOTION = 1.3  # of the depth of most motion: anything behind that is not the subject's
+_ROOT = 0.9  # the quantile of moving depths at which a limb meets its body
+_BODY = (0.85, 1.07)  # of that depth: where the still body can be
 _STEEP = 1.3  # change of log depth over a frame's height: floors, table tops and edges
 _WALL = 0.7  # of the frame's width
 _MINOR = 0.05  # of the busiest region's motion: a smaller region is noise
 
-_SMALLEST = 0.25  # of the frame, on each axis
+_SMALLEST = 0.18  # of the frame's shorter side
 _MARGIN = 0.08
 _MOST_STRETCH = 1.6
 _EIGHT_WAYS = np.ones((3, 3), bool)
@@ -35,21 +39,40 @@ def despeckle(depth: np.ndarray) -> np.ndarray:
     return cleaned if cleaned.any() else depth
 
 
-def find_subject(depth: np.ndarray) -> tuple[Box, float]:
-    """The extent and median depth of what moves, with the still body that it belongs to."""
-    depth = np.where(depth > 0, depth, np.inf).astype(np.float32)
+class Subject(NamedTuple):
+    """What moves in a depth clip, with the still body that it belongs to.
+
+    Attributes:
+        focus: the region to keep, which leans from the whole subject towards its motion.
+        size: the subject's longer side, in pixels.
+        distance: its median depth.
+    """
+
+    focus: Box
+    size: float
+    distance: float
+
+
+def find_subject(depth: np.ndarray) -> Subject:
+    """Works with or without a background. If nothing moves, everything is the subject."""
+    depth = np.where(depth > 0, depth, np.float32(np.inf))
     usual = np.sort(depth, axis=0)[len(depth) // 2]
     # Only coming nearer counts, so a hole that opens in a still surface is not motion.
     moved = depth < _IN_FRONT * usual
     if not moved.any():
         valid = np.isfinite(depth)
-        return _extent(valid.any(axis=0)), float(np.median(depth[valid]))
-    distance = np.quantile(depth[moved], 0.4, method="lower")
-    moved &= depth < _BAND[1] * distance
-    swept = _main_regions(moved.sum(axis=0))
-    body = _still_body(usual, swept, distance)
-    depths = np.concatenate([depth[moved & swept], np.repeat(usual[body], len(depth))])
-    return _extent(swept | body), float(np.median(depths))
+        extent = _extent(valid.any(axis=0))
+        return Subject(extent, extent.longer_side, float(np.median(depth[valid])))
+    moved &= depth < _FARTHEST_MOTION * np.quantile(depth[moved], 0.4)
+    motion = moved.sum(axis=0)
+    swept = _main_regions(motion)
+    moving = depth[moved & swept]
+    body = _still_body(usual, swept, np.quantile(moving, _ROOT))
+    depths = np.concatenate([moving, np.repeat(usual[body], len(depth))])
+    extent = _extent(swept | body)
+    # Opening removes the thin flicker along a still body's outline.
+    focus = _lean(extent, motion * ndimage.binary_opening(swept, _EIGHT_WAYS))
+    return Subject(focus, extent.longer_side, float(np.median(depths)))
 
 
 def find_motion(rgb: np.ndarray) -> Box:
@@ -89,7 +112,7 @@ def _still_body(usual: np.ndarray, swept: np.ndarray, distance: float) -> np.nda
     """Upright surfaces that touch the motion at about its depth, and are too narrow for a wall."""
     valid = np.isfinite(usual)
     level = np.log(np.where(valid, usual, distance) / distance)
-    in_band = valid & (level > np.log(_BAND[0])) & (level < np.log(_BAND[1]))
+    in_band = valid & (level > np.log(_BODY[0])) & (level < np.log(_BODY[1]))
     level = np.where(valid, level, np.nan)
     # Comparing across a few pixels keeps coarse depth steps from looking like edges.
     reach = max(1, len(usual) // 60)
@@ -105,12 +128,24 @@ def _still_body(usual: np.ndarray, swept: np.ndarray, distance: float) -> np.nda
     return np.isin(surfaces, narrow)
 
 
+def _lean(extent: Box, motion: np.ndarray) -> Box:
+    """Halfway from `extent` to a box round nearly all the motion."""
+    if not motion.any():
+        return extent
+    edges = []
+    for axis in (1, 0):
+        start, last = np.searchsorted(motion.sum(axis).cumsum() / motion.sum(), [0.01, 0.99])
+        padding = max(extent.longer_side / 14, extent.longer_side / 2 - (last - start)) / 2
+        edges += [start - padding, last + 1 + padding]
+    return Box(*np.add(edges, extent) / 2)
+
+
 def _extent(mask: np.ndarray) -> Box:
     edges = []
-    for axis, size in enumerate(mask.shape):
+    for axis in range(2):
         present = np.flatnonzero(mask.any(axis=1 - axis))
         start, end = present[0], present[-1] + 1
-        shortfall = max(0, _SMALLEST * size - (end - start))
+        shortfall = max(0, _SMALLEST * min(mask.shape) - (end - start))
         edges += [start - shortfall / 2, end + shortfall / 2]
     return Box(*edges)
 

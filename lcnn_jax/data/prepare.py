@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from lcnn_jax.data.active_region import despeckle, find_motion, find_subject, frame_round
 from lcnn_jax.data.clip import STREAM_NAMES, Clip, StreamName
-from lcnn_jax.data.resample import Box, resample, resample_valid
+from lcnn_jax.data.resample import Box, resample, resample_valid, trim
 from lcnn_jax.data.timing import kept_frames_at
 
 if TYPE_CHECKING:
@@ -20,14 +20,16 @@ PREPROCESSING_VERSION = 1
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # The depth range that keeps its contrast, relative to the subject's own size.
-_SUBJECT_RELIEF = 0.18
+_SUBJECT_RELIEF = 0.25
+_LEAST_CONTRAST = 0.01
 
 
 def prepare(clip: Clip, config: ModelConfig) -> Float[np.ndarray, "frames height width planes"]:
-    """Resample a clip to `config.input_shape`, as float32 between 0 and 1.
+    """Resample a clip to `config.input_shape`, as float32.
 
-    Depth becomes closeness: 0.5 at the clip's typical depth, more when nearer, and 0 where it is
-    missing. Its unit does not matter.
+    Colour runs from 0 to 1. Depth becomes closeness: 0.5 at the clip's typical depth, towards 1
+    when nearer, and 0 where it is missing, so its unit does not matter. `config.standardise` then
+    rescales each channel.
     """
     kept = kept_frames_at(clip, (np.arange(config.num_frames) + 0.5) / config.num_frames)
     distinct, repeats = np.unique(kept, return_inverse=True)
@@ -38,7 +40,9 @@ def prepare(clip: Clip, config: ModelConfig) -> Float[np.ndarray, "frames height
         else:
             colour = _colour(clip.frames("rgb")[distinct], config)
             planes.append(colour if channel == "colour" else (colour @ _LUMA)[..., None])
-    return np.concatenate(planes, axis=-1)[repeats]
+    if config.standardise:
+        planes = [(each - each.mean()) / max(each.std(), _LEAST_CONTRAST) for each in planes]
+    return np.concatenate(planes, axis=-1, dtype=np.float32)[repeats]
 
 
 def streams_needed(config: ModelConfig) -> tuple[StreamName, ...]:
@@ -61,15 +65,20 @@ def _closeness(frames: np.ndarray, config: ModelConfig) -> np.ndarray:
         return np.zeros((len(frames), *config.frame_size), np.float32)
     if config.crop:
         frames = despeckle(frames)
-        extent, typical = find_subject(frames)
-        box = frame_round(extent, config.frame_size)
+        focus, size, typical = find_subject(frames)
+        box = frame_round(focus, config.frame_size)
         # Apparent size times distance is real size, wherever the camera stands.
-        size = max(extent.bottom - extent.top, extent.right - extent.left) / min(frames.shape[1:])
-        spread = _SUBJECT_RELIEF * size
+        spread = _SUBJECT_RELIEF * size / min(frames.shape[1:])
     else:
         box = Box.whole(frames)
-        near, typical, far = np.percentile(frames[frames > 0], [5, 50, 95])
+        valid = frames[frames > 0]
+        near, typical, far = np.percentile(valid[:: 1 + len(valid) // 50_000], [5, 50, 95])
         spread = max((far - near) / typical, 0.05)
-    relative = frames.astype(np.float32) / np.float32(typical)
-    closeness = 0.5 + 0.5 * np.tanh((1 - relative) / np.float32(spread))
-    return resample_valid(closeness, frames > 0, box, config.frame_size)
+    frames, box = trim(frames, box)
+    closeness = frames / np.float32(typical)
+    # In place, since these are the largest arrays that a clip ever needs.
+    closeness -= 1
+    closeness /= -spread
+    np.tanh(closeness, out=closeness)
+    closeness += 1
+    return resample_valid(closeness, frames > 0, box, config.frame_size) / 2

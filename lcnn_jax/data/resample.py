@@ -16,9 +16,20 @@ class Box(NamedTuple):
     left: float
     right: float
 
+    @property
+    def longer_side(self) -> float:
+        return max(self.bottom - self.top, self.right - self.left)
+
     @classmethod
     def whole(cls, frames: np.ndarray) -> "Box":
         return cls(0, frames.shape[1], 0, frames.shape[2])
+
+
+def trim(frames: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
+    """Drop the pixels that resampling `box` cannot read, and move the box to match."""
+    top, left = max(int(box.top) - 1, 0), max(int(box.left) - 1, 0)
+    moved = Box(box.top - top, box.bottom - top, box.left - left, box.right - left)
+    return frames[:, top : int(box.bottom) + 2, left : int(box.right) + 2], moved
 
 
 def resample(frames: np.ndarray, box: Box, size: tuple[int, int]) -> np.ndarray:

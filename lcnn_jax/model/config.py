@@ -1,14 +1,15 @@
 """Everything that fixes a model's shape."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from lcnn_jax.choices import Channel, DropoutPlace, Precision
-from lcnn_jax.errors import SettingError, require_choice, require_count
+from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count
 from lcnn_jax.model.lite import LiteNetwork
 from lcnn_jax.model.paper import PaperNetwork
-from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL, count_segmentations
+from lcnn_jax.model.resnet import ResNetNetwork
+from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL, count_segmentations, wide_limits
 from lcnn_jax.model.subnetwork import SubNetwork
 
 MAX_ANCHORS = 256
@@ -27,6 +28,7 @@ class ModelConfig:
         channels: the planes of a prepared frame, in order. `colour` is three planes.
         frame_size: height and width of a prepared frame.
         crop: whether `prepare` keeps the active region only, rather than the whole frame.
+        standardise: whether `prepare` gives each channel of a clip mean 0 and variance 1.
         num_parts: M, the number of sub-activities. 1 gives a plain 3D CNN.
         frames_per_part: m, the number of frames drawn evenly from each segment.
         num_anchors: evenly spaced instants at which a clip can be cut, both ends included.
@@ -36,6 +38,8 @@ class ModelConfig:
         feature_size: units in the fully connected layer.
         dropout: the share of that layer's values dropped in training.
         dropout_place: whether its `inputs` or its `outputs` are dropped.
+        alignment_weight: how much a score falls when its segmentation misfits the phases that the
+            model learns for the class. 0 learns none, as in the paper.
         precision: of every matrix product. `highest` is float32 on all devices.
     """
 
@@ -44,6 +48,7 @@ class ModelConfig:
     channels: tuple[Channel, ...] = ("grey", "depth")
     frame_size: tuple[int, int] = (60, 80)
     crop: bool = False
+    standardise: bool = True
     num_parts: int = 4
     frames_per_part: int = 9
     num_anchors: int = 30
@@ -52,6 +57,7 @@ class ModelConfig:
     feature_size: int = 64
     dropout: float = 0.6
     dropout_place: DropoutPlace = "outputs"
+    alignment_weight: float = 0.0
     precision: Precision = "highest"
 
     @classmethod
@@ -62,17 +68,37 @@ class ModelConfig:
     @classmethod
     def lite(cls, num_classes: int, **changes: Any) -> "ModelConfig":
         """A small frame encoder shared by the parts, on the active region of the clip."""
+        return cls._shared(num_classes, LiteNetwork(), (56, 56), changes)
+
+    @classmethod
+    def resnet18(cls, num_classes: int, **changes: Any) -> "ModelConfig":
+        """As `lite`, but the frames are encoded by a frozen ImageNet network."""
+        return cls._shared(num_classes, ResNetNetwork(), (128, 128), changes)
+
+    @classmethod
+    def _shared(
+        cls,
+        num_classes: int,
+        subnetwork: SubNetwork,
+        size: tuple[int, int],
+        changes: dict[str, Any],
+    ) -> "ModelConfig":
         preset: dict[str, Any] = {
-            "subnetwork": LiteNetwork(),
+            "subnetwork": subnetwork,
             "channels": ("colour", "depth"),
-            "frame_size": (56, 56),
+            "frame_size": size,
             "crop": True,
+            "standardise": False,
             "frames_per_part": 12,
-            "segment_lengths": (3, 14),
+            "feature_size": 256,
             "dropout": 0.3,
             "dropout_place": "inputs",
+            "alignment_weight": 2.0,
         }
-        return cls(num_classes=num_classes, **(preset | changes))
+        config = cls(num_classes=num_classes, **(preset | changes))
+        if config.segment_lengths is not None:
+            return config
+        return replace(config, segment_lengths=wide_limits(config.num_intervals, config.num_parts))
 
     @property
     def num_intervals(self) -> int:
@@ -92,6 +118,10 @@ class ModelConfig:
         """The channel that each plane of a prepared frame belongs to."""
         return tuple(name for name in self.channels for _ in range(3 if name == "colour" else 1))
 
+    def planes_of(self, channel: Channel) -> slice:
+        first = self.plane_channels.index(channel)
+        return slice(first, first + self.plane_channels.count(channel))
+
     @property
     def length_limits(self) -> tuple[int, int]:
         """`segment_lengths`, with None resolved."""
@@ -103,10 +133,7 @@ class ModelConfig:
         return shortest, max(round(9 * relative_to_paper), math.ceil(equal))
 
     def __post_init__(self) -> None:
-        for name in ("channels", "frame_size", "segment_lengths"):
-            value = getattr(self, name)
-            if isinstance(value, list):  # a list would make the config unhashable
-                object.__setattr__(self, name, tuple(value))
+        make_plain(self)
         require_count("num_classes", self.num_classes, least=2)
         for name in ("num_parts", "frames_per_part", "feature_size"):
             require_count(name, getattr(self, name))
@@ -115,10 +142,16 @@ class ModelConfig:
         require_choice("precision", self.precision, Precision)
         if not 0 <= self.dropout < 1:
             raise SettingError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        if not 0 <= self.alignment_weight < math.inf:
+            raise SettingError(f"alignment_weight must be at least 0, not {self.alignment_weight}")
         self._check_frames()
         self._check_segments()
         if not isinstance(self.subnetwork, SubNetwork):
             raise SettingError("subnetwork must be an instance of a lcnn_jax.SubNetwork subclass")
+        try:
+            hash(self.subnetwork)
+        except TypeError as error:
+            raise SettingError("a sub-network's fields must be hashable: use tuples") from error
         self.subnetwork.check(self)
 
     def _check_frames(self) -> None:

@@ -1,55 +1,79 @@
-"""A small frame encoder that all parts share, so that each frame is encoded once."""
+"""The `lite` sub-network: a small frame encoder for each channel, trained from scratch."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING
 
-import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
 
-from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL
-from lcnn_jax.model.subnetwork import FrameTable, SegmentFeatures, SubNetwork, Videos
-from lcnn_jax.model.temporal_parts import TemporalParts
+from lcnn_jax.model.frame_convolution import FrameConvolution
+from lcnn_jax.model.shared_encoder import SharedEncoder, interval_filters
+from lcnn_jax.model.subnetwork import Videos
+
+if TYPE_CHECKING:
+    from lcnn_jax.model.config import ModelConfig
+
+# Closeness is cut into this many steps. The farthest few, which are background, are left out.
+_DEPTH_STEPS = 16
+_BACKGROUND_STEPS = 3
 
 
-class LiteNetwork(SubNetwork):
-    widths: tuple[int, ...] = (16, 32, 64, 64)
-    size: int = 128
-    layers: int = 1
-    weighted: bool = False
-    dropout: float = 0.0
-    motion: str = "wide"
-    first: int = 3
-    pool: str = "flat"
-    strides: tuple[int, ...] = (2, 2, 2, 2, 2)
+class LiteNetwork(SharedEncoder):
+    """Colour and depth are encoded apart, since their pixels need not correspond.
 
-    @nn.compact
-    def __call__(
-        self, videos: Videos, tables: Sequence[FrameTable], *, train: bool
-    ) -> list[SegmentFeatures]:
-        batch = len(videos)
-        early, late = videos[:, 0::FRAMES_PER_INTERVAL], videos[:, 1::FRAMES_PER_INTERVAL]
-        before = jnp.concatenate([early[:, :1], late[:, :-1]], axis=1)
-        after = jnp.concatenate([early[:, 1:], late[:, -1:]], axis=1)
-        planes = {
-            "wide": lambda: [(early + late) / 2, after - before],
-            "two": lambda: [(early + late) / 2, late - before, after - early],
-            "mean": lambda: [
-                (early + late) / 2,
-                after - before,
-                (early + late) / 2 - videos.mean(1, keepdims=True),
-            ],
-            "only": lambda: [after - before, (early + late) / 2 - videos.mean(1, keepdims=True)],
-        }[self.motion]()
-        maps = jnp.concatenate(planes, axis=-1)
-        maps = maps.reshape(-1, *maps.shape[2:])
-        for i, width in enumerate(self.widths):
-            k = self.first if i == 0 else 3
-            maps = nn.Conv(width, (k, k), strides=self.strides[i], use_bias=False)(maps)
-            maps = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(maps))
-        if self.pool == "max":
-            maps = maps.max((1, 2))
-        intervals = maps.reshape(batch, early.shape[1], -1)
-        return TemporalParts(self.size, self.layers, self.weighted, self.dropout)(
-            intervals, tables, train
-        )
+    Depth is also seen from the side and from above, where motion towards the camera is plain.
+
+    Attributes:
+        widths: maps in each convolution of a channel's encoder.
+        profile_widths: likewise for each of depth's two other views.
+    """
+
+    widths: tuple[int, ...] = (32, 64, 64)
+    profile_widths: tuple[int, ...] = (16, 32)
+
+    def encode(self, videos: Videos, config: ModelConfig, train: bool) -> dict[str, Array]:
+        planes = videos.transpose(4, 2, 3, 0, 1)
+        views = {}
+        for channel in config.channels:
+            own = planes[config.planes_of(channel)]
+            views[channel] = self._view(own, channel, self.widths, (6, 4), train)
+            if channel == "depth":
+                for name, profile in _profiles(own[0]).items():
+                    views[name] = self._view(
+                        profile[None], name, self.profile_widths, (3, 2), train
+                    )
+        return views
+
+    def _view(
+        self,
+        planes: Float[Array, "planes height width batch frames"],
+        name: str,
+        widths: tuple[int, ...],
+        first_size_and_stride: tuple[int, int],
+        train: bool,
+    ) -> Float[Array, "batch intervals features"]:
+        _, height, width, batch, frames = planes.shape
+        filters = interval_filters(frames)
+        maps = jnp.stack([planes.reshape(-1, frames) @ weights for weights in filters])
+        maps = maps.reshape(-1, height, width, batch * filters.shape[-1])
+        for layer, count in enumerate(widths):
+            size, stride = (3, 2) if layer else first_size_and_stride
+            maps = FrameConvolution(count, size, stride, name=f"{name}_conv{layer}")(maps, train)
+        # Height says which body part; where it is across the frame matters less.
+        return maps.max(axis=2).reshape(-1, batch, filters.shape[-1]).transpose(1, 2, 0)
+
+
+def _profiles(closeness: Float[Array, "height width batch frames"]) -> dict[str, Array]:
+    """Which depths are occupied in each row, and in each column."""
+    steps = np.arange(_BACKGROUND_STEPS, _DEPTH_STEPS + 1, dtype=np.float32)[:, None, None]
+    scaled = closeness[::2, ::2] * _DEPTH_STEPS
+
+    def along(axis: int) -> Array:
+        # Unrolled, the minimum is one fused loop, and the volume is never stored.
+        gaps = (jnp.abs(line[:, None] - steps) for line in jnp.unstack(scaled, axis=axis))
+        return jnp.maximum(0, 1 - reduce(jnp.minimum, gaps))
+
+    return {"side": along(1), "top": along(0)}

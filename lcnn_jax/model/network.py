@@ -1,6 +1,6 @@
 """The whole network: sub-networks, the fully connected layer and the linear classifier."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,12 +8,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, SettingError
+from lcnn_jax.model.alignment import Alignment
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.segmentation import distinct_rows, segment_frames, segmentations
-from lcnn_jax.model.subnetwork import FrameTable, Videos
+from lcnn_jax.model.segmentation import (
+    distinct_rows,
+    segment_frames,
+    segmentations,
+    sum_over_parts,
+)
+from lcnn_jax.model.subnetwork import Params, Videos
 
-Params: TypeAlias = dict[str, Any]
+# The weights of `SubNetwork.precompute` live under this key of the variables.
+PRETRAINED = "pretrained"
+
+# To JAX, "bfloat16" only means the device's fastest mode, which is TF32 on a GPU.
+_JAX_PRECISIONS = {"bfloat16": "BF16_BF16_F32"}
 
 
 class Forward(NamedTuple):
@@ -22,12 +32,21 @@ class Forward(NamedTuple):
     Attributes:
         features: phi(x; omega, h), before any dropout of its own values.
         scores: F_y(x, omega, h) of Eq. 16.
+        alignment: how well each segmentation fits each class's phases, if the model has them.
         statistics: the collections that a training step has updated, such as batch statistics.
     """
 
     features: Float[Array, "batch segmentations features"]
     scores: Float[Array, "batch segmentations classes"]
+    alignment: Float[Array, "batch segmentations classes"] | None
     statistics: Params
+
+
+class _Candidates(NamedTuple):
+    """Each part's distinct segments, and which of them each segmentation takes."""
+
+    segments: list[Int[Any, "#batch segments 2"]]
+    choices: Int[np.ndarray, "segmentations parts"]
 
 
 class _Network(nn.Module):
@@ -35,8 +54,8 @@ class _Network(nn.Module):
 
     @nn.compact
     def __call__(
-        self, videos: Videos, tables: list[FrameTable], choices: np.ndarray, train: bool
-    ) -> tuple[Array, Array]:
+        self, inputs: Array, candidates: _Candidates, train: bool
+    ) -> tuple[Array, Array, Array | None]:
         config = self.config
 
         def drop(values: Array, place: str) -> Array:
@@ -45,55 +64,64 @@ class _Network(nn.Module):
             return nn.Dropout(config.dropout, broadcast_dims=(1,))(values, deterministic=not active)
 
         subnetwork = config.subnetwork.clone(parent=self, name="subnetwork")
-        parts = [drop(part, "inputs") for part in subnetwork(videos, tables, train=train)]
-        features = _FullyConnected(config.feature_size, name="fully_connected")(parts, choices)
+        tables = [segment_frames(s[..., 0], s[..., 1], config) for s in candidates.segments]
+        parts, intervals = subnetwork(inputs, tables, config, train=train)
+        connect = _FullyConnected(config.feature_size, name="fully_connected")
+        features = connect([drop(part, "inputs") for part in parts], candidates.choices)
         # Scores start at the constant that minimises a one-against-rest squared hinge.
-        classifier = nn.Dense(
+        scores = nn.Dense(
             config.num_classes,
             kernel_init=nn.initializers.normal(0.05),
             bias_init=nn.initializers.constant(2 / config.num_classes - 1),
             name="classifier",
-        )
-        return features, classifier(drop(features, "outputs"))
+        )(drop(features, "outputs"))
+        if not config.alignment_weight:
+            return features, scores, None
+
+        if intervals is None:
+            raise SettingError("alignment_weight needs a sub-network that returns `intervals`")
+        align = Alignment(config.num_classes, name="alignment")
+        alignment = align(drop(intervals, "inputs"), *candidates)
+        misfit = alignment.max(axis=1, keepdims=True) - alignment
+        if train:  # the phases learn from their own loss alone
+            misfit = jax.lax.stop_gradient(misfit)
+        return features, scores - config.alignment_weight * misfit, alignment
 
 
 class _FullyConnected(nn.Module):
     size: int
 
     @nn.compact
-    def __call__(
-        self, parts: list[Array], choices: Int[np.ndarray, "segmentations parts"]
-    ) -> Array:
+    def __call__(self, parts: list[Array], choices: np.ndarray) -> Array:
         shape = (len(parts), parts[0].shape[-1], self.size)
         kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.size,))
-        # The layer is a sum over parts, so a segmentation only adds one vector for each of them.
-        terms = [(part @ kernel[index]).swapaxes(0, 1) for index, part in enumerate(parts)]
-
-        def one_segmentation(choice: Array) -> Array:
-            return jnp.tanh(sum((term[choice[index]] for index, term in enumerate(terms)), bias))
-
-        return jax.vmap(one_segmentation, out_axes=1)(jnp.asarray(choices))
+        terms = [part @ kernel[index] for index, part in enumerate(parts)]
+        return jnp.tanh(sum_over_parts(terms, choices) + bias)
 
 
-@jax.jit(static_argnames="config")
-def init(key: Array, config: ModelConfig) -> Params:
-    """Draw a model's variables: its weights, and any batch statistics."""
-    tables, choices = _chosen_segments(jnp.asarray(segmentations(config)[:1]), config)
-    videos = jnp.zeros((1, *config.input_shape))
-    return dict(_Network(config).init(key, videos, tables, choices, False))
+def init(key: Array, config: ModelConfig, *, pretrained: Params | None = None) -> Params:
+    """Draw a model's variables: its weights, and any batch statistics.
+
+    Args:
+        key: a random key.
+        config: the model's settings.
+        pretrained: the frozen weights, for a sub-network that has some; see `load_resnet18`.
+    """
+    frozen = {PRETRAINED: pretrained} if pretrained else {}
+    videos = jax.ShapeDtypeStruct((1, *config.input_shape), jnp.float32)
+    inputs = jax.eval_shape(lambda videos: precompute(frozen, videos, config), videos)
+    return _draw(key, config, inputs.shape) | frozen
 
 
-def forward(
-    params: Params,
-    videos: Videos,
-    config: ModelConfig,
-    *,
-    boundaries: Int[Array, "batch parts+1"] | None = None,
-    train: bool = False,
-    key: Array | None = None,
-) -> Forward:
-    """Run the network on every segmentation or, given `boundaries`, on one for each clip."""
+@jax.jit(static_argnames=("config", "shape"))
+def _draw(key: Array, config: ModelConfig, shape: tuple[int, ...]) -> Params:
+    candidates = _chosen_segments(jnp.asarray(segmentations(config)[:1]), config)
+    return dict(_Network(config).init(key, jnp.zeros(shape), candidates, False))
+
+
+def precompute(params: Params, videos: Videos, config: ModelConfig) -> Array:
+    """The input of the layers that learn: the videos, or a frozen network's features of them."""
     if videos.shape[1:] != config.input_shape:
         raise DataError(
             f"videos must have the shape (batch, {', '.join(map(str, config.input_shape))}), "
@@ -101,37 +129,52 @@ def forward(
         )
     if not jnp.issubdtype(videos.dtype, jnp.floating):
         raise DataError(f"videos must be floats, as `prepare` returns them, not {videos.dtype}")
+    with _precision(config):
+        return config.subnetwork.precompute(params.get(PRETRAINED, {}), videos, config)
+
+
+def forward(
+    params: Params,
+    inputs: Array,
+    config: ModelConfig,
+    *,
+    boundaries: Int[Array, "batch parts+1"] | None = None,
+    train: bool = False,
+    key: Array | None = None,
+) -> Forward:
+    """Run `precompute`'s output through every segmentation, or one given for each clip."""
     if train and key is None:
         raise ValueError("training mode needs a random key")
     if boundaries is None:
-        tables, choices = _distinct_segments(config)
+        candidates = _distinct_segments(config)
+    elif boundaries.shape == (len(inputs), config.num_parts + 1):
+        candidates = _chosen_segments(jnp.asarray(boundaries), config)
     else:
-        tables, choices = _chosen_segments(jnp.asarray(boundaries), config)
-    with jax.default_matmul_precision(config.precision):
-        (features, scores), statistics = _Network(config).apply(
-            params,
-            jnp.asarray(videos),
-            tables,
-            choices,
+        raise ValueError(f"boundaries must be [batch, parts + 1], not {boundaries.shape}")
+    variables = {name: params[name] for name in params if name != PRETRAINED}
+    with _precision(config):
+        (features, scores, alignment), statistics = _Network(config).apply(
+            variables,
+            jnp.asarray(inputs),
+            candidates,
             train,
             rngs={} if key is None else {"dropout": key},
-            mutable=[name for name in params if train and name != "params"],
+            mutable=[name for name in variables if train and name != "params"],
         )
-    return Forward(features, scores, dict(statistics))
+    return Forward(features, scores, alignment, dict(statistics))
 
 
-def _distinct_segments(config: ModelConfig) -> tuple[list[FrameTable], np.ndarray]:
-    """Each part's distinct segments, and which of them each segmentation takes."""
+def _precision(config: ModelConfig) -> Any:
+    return jax.default_matmul_precision(_JAX_PRECISIONS.get(config.precision, config.precision))
+
+
+def _distinct_segments(config: ModelConfig) -> _Candidates:
     boundaries = segmentations(config)
-    tables, choices = [], []
-    for part in range(config.num_parts):
-        segments, choice = distinct_rows(boundaries[:, part : part + 2])
-        tables.append(segment_frames(segments[None, :, 0], segments[None, :, 1], config))
-        choices.append(choice)
-    return tables, np.stack(choices, axis=1)
+    parts = [distinct_rows(boundaries[:, part : part + 2]) for part in range(config.num_parts)]
+    choices = np.stack([choice for _, choice in parts], axis=1)
+    return _Candidates([segments[None] for segments, _ in parts], choices)
 
 
-def _chosen_segments(boundaries: Array, config: ModelConfig) -> tuple[list[FrameTable], np.ndarray]:
-    frames = segment_frames(boundaries[:, :-1], boundaries[:, 1:], config)
-    tables: list[FrameTable] = [frames[:, part, None] for part in range(config.num_parts)]
-    return tables, np.zeros((1, config.num_parts), np.int32)
+def _chosen_segments(boundaries: Array, config: ModelConfig) -> _Candidates:
+    segments = [boundaries[:, None, part : part + 2] for part in range(config.num_parts)]
+    return _Candidates(segments, np.zeros((1, config.num_parts), np.int32))

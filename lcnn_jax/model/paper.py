@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lcnn_jax.choices import Channel
 from lcnn_jax.errors import SettingError
 from lcnn_jax.model.batching import map_clips
 from lcnn_jax.model.pooled_convolution import (
@@ -22,7 +23,7 @@ from lcnn_jax.model.pooled_convolution import (
     spread_kernel,
 )
 from lcnn_jax.model.segmentation import distinct_rows
-from lcnn_jax.model.subnetwork import FrameTable, SegmentFeatures, SubNetwork, Videos
+from lcnn_jax.model.subnetwork import Encoding, FrameTable, Params, SubNetwork, Videos
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
@@ -48,8 +49,8 @@ class PaperNetwork(SubNetwork):
 
     @nn.compact
     def __call__(
-        self, videos: Videos, tables: Sequence[FrameTable], *, train: bool
-    ) -> list[SegmentFeatures]:
+        self, videos: Videos, tables: Sequence[FrameTable], config: ModelConfig, *, train: bool
+    ) -> Encoding:
         c1, c2, c3 = self.kernels
         height, width, planes = videos.shape[2:]
         parts = len(tables)
@@ -75,7 +76,7 @@ class PaperNetwork(SubNetwork):
                 for part, table in sorted((shared | own_tables).items())
             ]
 
-        return map_clips(one_clip, (videos, own))
+        return Encoding(map_clips(one_clip, (videos, own)))
 
     @nn.nowrap
     def check(self, config: ModelConfig) -> None:
@@ -98,9 +99,20 @@ class PaperNetwork(SubNetwork):
             )
 
     @nn.nowrap
-    def remap_planes(self, weights: dict[str, Any], shares: np.ndarray) -> dict[str, Any]:
-        kernel = np.einsum("...ok,on->...nk", weights["conv1"]["kernel"], shares)
-        return weights | {"conv1": weights["conv1"] | {"kernel": kernel}}
+    def adapt(self, trained: Params, fresh: Params, old: ModelConfig, new: ModelConfig) -> Params:
+        """A new channel starts with a copy of the old first channel's kernels (section 5.2)."""
+
+        def kernels(channel: Channel) -> np.ndarray:
+            donor = channel if channel in old.channels else old.channels[0]
+            kernel = np.asarray(trained["conv1"]["kernel"])[..., old.planes_of(donor), :]
+            if donor == channel:
+                return kernel
+            # Between one plane and three, the response to a grey picture is kept.
+            count = new.plane_channels.count(channel)
+            return np.repeat(kernel.sum(axis=-2, keepdims=True) / count, count, axis=-2)
+
+        kernel = np.concatenate([kernels(channel) for channel in new.channels], axis=-2)
+        return trained | {"conv1": trained["conv1"] | {"kernel": kernel}}
 
     @nn.nowrap
     def _last_map(self, height: int, width: int) -> tuple[int, int]:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params, forward
+from lcnn_jax.model.network import forward, precompute
 from lcnn_jax.model.segmentation import segmentations
-from lcnn_jax.model.subnetwork import Videos
+from lcnn_jax.model.subnetwork import Params, Videos
 
 
 class Inference(NamedTuple):
@@ -46,7 +46,7 @@ def score_segmentations(
         train: apply dropout, and normalise by the batch's own statistics.
         key: the random key for dropout; needed when `train` is set.
     """
-    return forward(params, videos, config, train=train, key=key).scores
+    return forward(params, precompute(params, videos, config), config, train=train, key=key).scores
 
 
 @jax.jit(static_argnames="config")
@@ -63,12 +63,22 @@ def infer(
         params: the variables, from `init` or a loaded model.
         videos: clips as `prepare` returns them, stacked.
         config: the model's settings.
-        labels: known classes. With them, only the segmentation is searched for (Eq. 12).
+        labels: known class indices. With them, only the segmentation is searched for (Eq. 12).
     """
-    features, scores, _ = forward(params, videos, config)
+    return search(params, precompute(params, videos, config), config, labels)
+
+
+@jax.jit(static_argnames="config")
+def search(
+    params: Params, inputs: Array, config: ModelConfig, labels: Int[Array, " batch"] | None
+) -> Inference:
+    """`infer`, from the output of `precompute`."""
+    features, scores, *_ = forward(params, inputs, config)
     class_scores = scores.max(axis=1)
     if labels is None:
         labels = class_scores.argmax(axis=1)
+    elif labels.shape != (len(inputs),):
+        raise ValueError(f"{len(inputs)} videos cannot have labels of shape {labels.shape}")
     best, best_features = best_segmentation(features, scores, labels)
     return Inference(labels, class_scores, jnp.asarray(segmentations(config))[best], best_features)
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from functools import cache
+import math
+from collections.abc import Sequence
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Array, Float, Int
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
 
 FRAMES_PER_INTERVAL = 2
+_MOST_IN_A_WIDE_SET = 4000
 
 
 def segmentations(config: ModelConfig) -> Int[np.ndarray, "segmentations parts+1"]:
@@ -38,6 +43,17 @@ def count_segmentations(intervals: int, parts: int, shortest: int, longest: int)
     return sum(ways_to_anchor[: max(0, intervals - shortest + 1)])
 
 
+def wide_limits(intervals: int, parts: int) -> tuple[int, int]:
+    """Lengths from 0.4 to 1.9 of an equal part's, narrowed until there are few enough ways."""
+    equal = intervals / parts
+    for width in np.linspace(1, 0, 21):
+        shortest = min(max(1, round(equal * (1 - 0.6 * width))), math.floor(equal))
+        longest = max(round(equal * (1 + 0.9 * width)), math.ceil(equal))
+        if count_segmentations(intervals, parts, shortest, longest) <= _MOST_IN_A_WIDE_SET:
+            break
+    return shortest, longest
+
+
 def segment_frames(start: Any, end: Any, config: ModelConfig) -> Any:
     """The prepared frames drawn evenly from between two anchors, on a new last axis.
 
@@ -53,6 +69,18 @@ def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct vectors along a table's last axis, and which of them stands at each place."""
     rows, places = np.unique(table.reshape(-1, table.shape[-1]), axis=0, return_inverse=True)
     return rows, places.reshape(table.shape[:-1]).astype(np.int32)
+
+
+def sum_over_parts(
+    terms: Sequence[Float[Array, "batch _ values"]], choices: Int[np.ndarray, "segmentations parts"]
+) -> Float[Array, "batch segmentations values"]:
+    """The vmap over segmentations: each adds up one vector a part, that of its own segment."""
+    by_segment = [term.swapaxes(0, 1) for term in terms]
+
+    def one_segmentation(choice: Array) -> Array:
+        return reduce(jnp.add, (term[choice[part]] for part, term in enumerate(by_segment)))
+
+    return jax.vmap(one_segmentation, out_axes=1)(jnp.asarray(choices))
 
 
 @cache

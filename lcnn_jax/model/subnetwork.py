@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import flax.linen as nn
 import numpy as np
@@ -14,28 +14,38 @@ from lcnn_jax.errors import SettingError
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
 
+Params: TypeAlias = dict[str, Any]
 Videos: TypeAlias = Float[Array, "batch frames height width planes"]
 FrameTable: TypeAlias = Int[np.ndarray | Array, "#batch segments frames_per_part"]
-SegmentFeatures: TypeAlias = Float[Array, "batch segments features"]
+
+
+class Encoding(NamedTuple):
+    """What a sub-network returns.
+
+    Attributes:
+        parts: for each part, the features of its segments; equally many for every part.
+        intervals: features of each interval between anchors, which `alignment_weight` needs.
+    """
+
+    parts: Sequence[Float[Array, "batch segments features"]]
+    intervals: Float[Array, "batch intervals _"] | None = None
 
 
 class SubNetwork(nn.Module):
     """Turns segments of videos into features. Subclass it to put your own under the search."""
 
     def __call__(
-        self, videos: Videos, tables: Sequence[FrameTable], *, train: bool
-    ) -> list[SegmentFeatures]:
+        self, videos: Videos, tables: Sequence[FrameTable], config: ModelConfig, *, train: bool
+    ) -> Encoding:
         """Compute the features of each part's segments.
 
         Args:
-            videos: prepared clips.
+            videos: prepared clips, after `precompute`.
             tables: for each part, the frames that each of its segments sees. The full search passes
                 NumPy tables of the distinct segments, with a batch axis of 1. A training step on
                 chosen segmentations passes JAX arrays with one segment for each clip.
+            config: the model's settings.
             train: whether this is a training step.
-
-        Returns:
-            For each part, the features of its segments; equally many features for every part.
         """
         raise NotImplementedError
 
@@ -44,6 +54,11 @@ class SubNetwork(nn.Module):
         """Raise `SettingError` if this sub-network cannot work under `config`."""
 
     @nn.nowrap
-    def remap_planes(self, weights: dict[str, Any], shares: np.ndarray) -> dict[str, Any]:
-        """Adapt trained weights to other channels; `shares` is `[old planes, new planes]`."""
+    def precompute(self, pretrained: Params, videos: Videos, config: ModelConfig) -> Array:
+        """The first stage, which never learns, so that training runs it once for each clip."""
+        return videos
+
+    @nn.nowrap
+    def adapt(self, trained: Params, fresh: Params, old: ModelConfig, new: ModelConfig) -> Params:
+        """One collection of trained variables, made to suit a config with other channels."""
         raise SettingError(f"{type(self).__name__} can only start from a run with its channels")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import orbax.checkpoint as ocp
 
-from lcnn_jax.model.network import Params
+from lcnn_jax.model.subnetwork import Params
 
 
 class Checkpoint(NamedTuple):

@@ -11,12 +11,13 @@ from lcnn_jax.errors import RunError
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.lite import LiteNetwork
 from lcnn_jax.model.paper import PaperNetwork
+from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.model.subnetwork import SubNetwork
 from lcnn_jax.training.settings import TrainSettings
 
 FORMAT_VERSION = 1
 
-_BUILT_IN = {"paper": PaperNetwork, "lite": LiteNetwork}
+_BUILT_IN = {"paper": PaperNetwork, "lite": LiteNetwork, "resnet18": ResNetNetwork}
 
 
 @dataclass(frozen=True)

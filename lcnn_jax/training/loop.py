@@ -8,8 +8,8 @@ import numpy as np
 
 from lcnn_jax.errors import RunError
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params
-from lcnn_jax.model.search import Inference, infer
+from lcnn_jax.model.search import Inference, search
+from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.reporting.progress import progress
 from lcnn_jax.training.prepared import PreparedClips
 from lcnn_jax.training.settings import TrainSettings
@@ -68,7 +68,7 @@ def latent_step(
     """Each clip's best segmentation for its own label (Eq. 12), and its scores for all classes."""
     batches = _full_batches(np.arange(len(clips)), batch_size)
     found = [
-        jax.device_get(infer(params, clips.take(indices), config, labels=clips.labels[indices]))
+        jax.device_get(search(params, clips.take(indices), config, clips.labels[indices]))
         for indices in progress(batches, "Searching", len(batches), "batch")
     ]
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(clips)], *found)

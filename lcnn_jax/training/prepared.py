@@ -4,9 +4,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+import jax
 import numpy as np
 
 from lcnn_jax.data.dataset import Dataset, Example
@@ -15,6 +17,8 @@ from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import prepare, streams_needed
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.network import PRETRAINED, precompute
+from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.reporting.progress import progress
 
 
@@ -45,17 +49,28 @@ class PreparedClips:
 
 @contextmanager
 def prepared_clips(
-    dataset: Dataset, config: ModelConfig, folder: Path, *, use_all_streams: bool = False
+    dataset: Dataset,
+    params: Params,
+    config: ModelConfig,
+    folder: Path,
+    *,
+    use_all_streams: bool = False,
 ) -> Iterator[PreparedClips]:
     """Read and prepare every clip, or name all those that cannot be used.
 
     Args:
         dataset: the clips.
+        params: the model's variables. Any frozen network among them is applied here, once.
         config: says how to prepare them.
         folder: where the nameless file lives; the system's temporary folder may be in memory.
         use_all_streams: refuse a clip that has a stream which the model would ignore.
     """
     streams = streams_needed(config)
+
+    frozen_stage = jax.jit(partial(precompute, config=config))
+
+    def network_input(video: np.ndarray) -> np.ndarray:
+        return np.asarray(frozen_stage(params, video[None]))[0] if PRETRAINED in params else video
 
     def read(example: Example) -> tuple[np.ndarray, str] | DataError:
         try:
@@ -65,20 +80,21 @@ def prepared_clips(
                     f"{clip.name}: has colour and depth, but the first clip has only {streams[0]}; "
                     "choose the channels to train on"
                 )
-            return prepare(clip, config), clip.content_hash(streams)
+            return network_input(prepare(clip, config)), clip.content_hash(streams)
         except DataError as error:
             return error
 
     with tempfile.TemporaryFile(dir=folder) as file:
-        hashes, problems = [], []
+        hashes, problems, shape = [], [], ()
         for result in progress(map_ahead(read, dataset), "Preparing", len(dataset), "clip"):
             if isinstance(result, DataError):
                 problems.append(str(result))
             elif not problems:
                 file.write(np.ascontiguousarray(result[0]).data)
                 hashes.append(result[1])
+                shape = result[0].shape
         raise_problems(dataset.name, problems)
         file.flush()
         index_of = {name: index for index, name in enumerate(dataset.classes)}
         labels = np.array([index_of[example.label] for example in dataset], np.int32)
-        yield PreparedClips(labels, tuple(hashes), file, config.input_shape)
+        yield PreparedClips(labels, tuple(hashes), file, shape)

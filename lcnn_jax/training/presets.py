@@ -7,23 +7,25 @@ from lcnn_jax.choices import Channel, Preset
 from lcnn_jax.data.clip import StreamName
 from lcnn_jax.errors import SettingError, require_choice
 from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.training.settings import TrainSettings
 
+_LITE: dict[str, Any] = {
+    "epochs": None,
+    "batch_size": 16,
+    "objective": "per_class",
+    "optimizer": "adamw",
+    "network_rate": 3e-3,
+    "classifier_rate": 3e-3,
+    "weight_decay": 0.05,
+    "augment": True,
+    "balance_classes": True,
+    "patience": None,
+}
 _LEARNING: dict[Preset, dict[str, Any]] = {
     "paper": {},
-    "lite": {
-        "epochs": None,
-        "batch_size": 16,
-        "objective": "per_class",
-        "optimizer": "adamw",
-        "network_rate": 3e-3,
-        "classifier_rate": 3e-3,
-        "weight_decay": 0.05,
-        "schedule": "one_cycle",
-        "augment": True,
-        "balance_classes": True,
-        "patience": None,
-    },
+    "lite": _LITE,
+    "resnet18": _LITE | {"augment": False},
 }
 
 
@@ -43,4 +45,7 @@ def resolve_preset(
     colour: Channel = "grey" if preset == "paper" else "colour"
     model.setdefault("channels", tuple(colour if name == "rgb" else name for name in streams))
     config = getattr(ModelConfig, preset)(num_classes, **model)
-    return config, TrainSettings(**(_LEARNING[preset] | learning))
+    settings = TrainSettings(**(_LEARNING[preset] | learning))
+    if settings.augment and isinstance(config.subnetwork, ResNetNetwork):
+        raise SettingError("resnet18 sees each clip's frames only once, so it cannot augment them")
+    return config, settings

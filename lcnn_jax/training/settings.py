@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lcnn_jax.choices import Loss, Objective, Optimizer, Schedule
-from lcnn_jax.errors import SettingError, require_choice, require_count
+from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count
 
 # Left open, the number of epochs gives about this many steps, within these limits.
-_STEPS = 1600
+_STEPS = 2200
 _EPOCHS = (10, 200)
 
 
@@ -40,7 +40,7 @@ class TrainSettings:
         tolerance: the share by which the loss must fall to count.
     """
 
-    epochs: int | None = 30
+    epochs: int | None = 25
     batch_size: int = 8
     seed: int = 0
     objective: Objective = "algorithm1"
@@ -50,17 +50,18 @@ class TrainSettings:
     radius_weight: float = 1.0
     alpha: float = 0.1
     optimizer: Optimizer = "sgd"
-    network_rate: float = 0.02
-    classifier_rate: float = 0.002
+    network_rate: float = 0.003
+    classifier_rate: float = 0.001
     momentum: float = 0.9
     weight_decay: float = 0.0
-    schedule: Schedule = "constant"
+    schedule: Schedule = "one_cycle"
     augment: bool = False
     balance_classes: bool = False
     patience: int | None = 8
     tolerance: float = 1e-3
 
     def __post_init__(self) -> None:
+        make_plain(self)
         for name in ("epochs", "patience"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))

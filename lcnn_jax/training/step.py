@@ -9,16 +9,18 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from lcnn_jax import losses
+from lcnn_jax.model.alignment import alignment_loss
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import Params, forward
+from lcnn_jax.model.network import forward
 from lcnn_jax.model.search import best_segmentation
-from lcnn_jax.model.subnetwork import Videos
+from lcnn_jax.model.segmentation import segmentations
+from lcnn_jax.model.subnetwork import Params, Videos
 from lcnn_jax.training.augment import augment
 from lcnn_jax.training.settings import TrainSettings
 
 
 class Batch(NamedTuple):
-    """A step's clips. `boundaries` and `centre` come from the latent step, if there is one."""
+    """A step's clips, after `precompute`. The last two fields come from any latent step."""
 
     videos: Videos
     labels: Int[Array, " batch"]
@@ -75,7 +77,7 @@ def objective(
     params: Params, batch: Batch, key: Array, config: ModelConfig, settings: TrainSettings
 ) -> tuple[Array, tuple[Measures, Params]]:
     """The loss of a batch, with what the step reports and its new batch statistics."""
-    features, scores, statistics = forward(
+    features, scores, alignment, statistics = forward(
         params, batch.videos, config, boundaries=batch.boundaries, train=True, key=key
     )
     _, features = best_segmentation(features, scores, batch.labels)
@@ -83,6 +85,12 @@ def objective(
     softened = jax.nn.logsumexp(scores / settings.temperature, axis=1) - math.log(scores.shape[1])
     scores = settings.temperature * softened
     loss = _loss(params["params"]["classifier"]["kernel"], features, scores, batch, settings)
+    if alignment is not None:
+        own = alignment[jnp.arange(len(alignment)), :, batch.labels]
+        if batch.boundaries is None:
+            loss += alignment_loss(own, segmentations(config)).mean()
+        else:
+            loss -= own.mean()
     return loss, (Measures(loss, scores.argmax(axis=1) == batch.labels, features), statistics)
 
 

@@ -16,9 +16,12 @@ from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.prepare import PREPROCESSING_VERSION, streams_needed
 from lcnn_jax.data.sources import as_dataset
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.model import network
 from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.network import PRETRAINED
+from lcnn_jax.model.resnet import ResNetNetwork
+from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.trained import Model, load
 from lcnn_jax.training.checkpoint import Checkpoint
 from lcnn_jax.training.description import FORMAT_VERSION, Description, plain
@@ -43,6 +46,7 @@ def train(
     preset: Preset | None = None,
     fold: int | None = None,
     init: Model | str | PathLike[str] | None = None,
+    pretrained: str | PathLike[str] | None = None,
     monitor: Dataset | None = None,
     **changes: Any,
 ) -> Model:
@@ -54,6 +58,7 @@ def train(
         preset: the model and its way of learning. By default that of `init`, or else `lite`.
         fold: the fold to hold out. Without it, a dataset with folds is trained on whole.
         init: a run whose sub-networks are the starting point.
+        pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
         monitor: clips to score after each epoch; by default the validation side. They are only
             reported on: they choose nothing.
         **changes: any field of `ModelConfig` or `TrainSettings`.
@@ -67,32 +72,39 @@ def train(
     streams = training.examples[0].read().streams
     config, settings = resolve_preset(preset, len(training.classes), streams, changes)
     settings = settings.for_clips(len(training))
+    frozen = _frozen_weights(config, pretrained, parent)
+    given = parent.params | frozen if parent else frozen
     command: dict[str, Any] = {
         "preset": preset,
         "model": plain(config),
         "training": plain(settings),
         "classes": list(training.classes),
         "fold": fold,
-        "init": parent and _hash(*map(np.asarray, jax.tree.leaves(parent.params))),
+        "init": _hash(*jax.tree.leaves(given)) if given else None,
     }
 
     run = RunFolder(Path(out).expanduser())
     with run.writing(), ExitStack() as files:
         run.require_same(command)
-        params = network.init(jax.random.key(settings.seed), config)
+        params = network.init(
+            jax.random.key(settings.seed), config, pretrained=frozen.get(PRETRAINED)
+        )
         if parent is not None:
             params = transfer(parent.params, parent.config, params, config)
         clips = files.enter_context(
-            prepared_clips(training, config, run.path, use_all_streams="channels" not in changes)
+            prepared_clips(
+                training, params, config, run.path, use_all_streams="channels" not in changes
+            )
         )
         monitored = files.enter_context(
-            prepared_clips(monitor.with_classes(training.classes), config, run.path)
+            prepared_clips(monitor.with_classes(training.classes), params, config, run.path)
         )
         command["clips"] = _hash(clips.labels, np.array(clips.hashes))
         run.require_same(command)
         run.describe(_describe(command, training, clips, config, parent))
+        params.pop(PRETRAINED, None)  # a step would copy them
         state = initial_state(params, settings, total_steps(settings, clips))
-        _learn(run, state, clips, monitored, config, settings)
+        _learn(run, state, frozen, clips, monitored, config, settings)
     return load(run.path, subnetwork=config.subnetwork)
 
 
@@ -124,6 +136,20 @@ def _training_side(dataset: Dataset, fold: int | None) -> Dataset:
     return training.with_classes(tuple(name for name in dataset.classes if name in counts))
 
 
+def _frozen_weights(
+    config: ModelConfig, folder: str | PathLike[str] | None, parent: Model | None
+) -> Params:
+    if not isinstance(config.subnetwork, ResNetNetwork):
+        if folder is not None:
+            raise SettingError("pretrained weights are for the resnet18 preset only")
+        return {}
+    if folder is None and parent and PRETRAINED in parent.params:
+        return {PRETRAINED: parent.params[PRETRAINED]}
+    from lcnn_jax.pretrained import load_resnet18
+
+    return {PRETRAINED: load_resnet18(folder)}
+
+
 def _describe(
     command: dict[str, Any],
     training: Dataset,
@@ -148,6 +174,7 @@ def _describe(
 def _learn(
     run: RunFolder,
     state: State,
+    frozen: Params,
     clips: PreparedClips,
     monitored: PreparedClips,
     config: ModelConfig,
@@ -157,7 +184,7 @@ def _learn(
     if stored := run.checkpoint():
         history = stored.history
         rest = jax.tree.unflatten(jax.tree.structure(state[1:]), stored.optimizer)
-        state = jax.device_put(State(stored.params, *rest))
+        state = jax.device_put(State({name: stored.params[name] for name in state.params}, *rest))
         _log.info("%s already has %d epochs", run.path, len(history))
 
     saved_at = -np.inf
@@ -171,11 +198,15 @@ def _learn(
         run.write_metrics(history)
         finished = is_finished(history, settings)
         if finished or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-            run.save(Checkpoint(state.params, jax.tree.leaves(state[1:]), history, finished))
+            run.save(
+                Checkpoint(state.params | frozen, jax.tree.leaves(state[1:]), history, finished)
+            )
             saved_at = time.monotonic()
         figures = "  ".join(f"{name} {value:.3f}" for name, value in list(metrics.items())[1:])
         _log.info("Epoch %d/%d  %s", len(history), settings.epochs, figures)
 
 
 def _hash(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]
+    return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()[
+        :32
+    ]

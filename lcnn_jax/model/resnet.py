@@ -1,0 +1,76 @@
+"""The `resnet18` sub-network: a frozen ImageNet network on each frame."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from lcnn_jax.errors import SettingError
+from lcnn_jax.model.shared_encoder import SharedEncoder
+from lcnn_jax.model.subnetwork import Params, Videos
+
+if TYPE_CHECKING:
+    from lcnn_jax.model.config import ModelConfig
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+class ResNet18(nn.Module):
+    """He et al.'s network without its classifier, for inference. Layers have timm's names."""
+
+    @nn.compact
+    def __call__(self, images: Float[Array, "images height width 3"]) -> list[Array]:
+        """The maps after each of the four stages, for RGB images from 0 to 1."""
+
+        def layer(maps: Array, names: tuple[str, str], width: int, size: int, stride: int) -> Array:
+            convolve = nn.Conv(
+                width, (size, size), stride, size // 2, use_bias=False, name=names[0]
+            )
+            return nn.BatchNorm(use_running_average=True, name=names[1])(convolve(maps))
+
+        maps = (images - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
+        maps = nn.relu(layer(maps, ("conv1", "bn1"), 64, 7, 2))
+        maps = nn.max_pool(maps, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        stages = []
+        for stage, width in enumerate((64, 128, 256, 512), start=1):
+            for block in range(2):
+                at = f"layer{stage}.{block}."
+                stride = 2 if stage > 1 and block == 0 else 1
+                inner = nn.relu(layer(maps, (at + "conv1", at + "bn1"), width, 3, stride))
+                inner = layer(inner, (at + "conv2", at + "bn2"), width, 3, 1)
+                if stride > 1:
+                    maps = layer(maps, (at + "downsample.0", at + "downsample.1"), width, 1, stride)
+                maps = nn.relu(maps + inner)
+            stages.append(maps)
+        return stages
+
+
+class ResNetNetwork(SharedEncoder):
+    """Each channel's picture and its motion go through ResNet-18, which does not learn."""
+
+    @nn.nowrap
+    def precompute(
+        self, pretrained: Params, videos: Videos, config: ModelConfig
+    ) -> Float[Array, "batch intervals channels features"]:
+        if not pretrained:
+            raise SettingError("resnet18 needs its weights: pass pretrained=load_resnet18()")
+        one_clip = partial(_clip_features, pretrained, config=config)
+        return jax.lax.map(one_clip, videos)
+
+    def encode(self, videos: Array, config: ModelConfig, train: bool) -> dict[str, Array]:
+        return {
+            channel: nn.BatchNorm(not train, momentum=0.9, name=f"{channel}_norm")(
+                videos[:, :, index]
+            )
+            for index, channel in enumerate(config.channels)
+        }
+
+
+def _clip_features(pretrained: Params, video: Array, config: ModelConfig) -> Array:
+    raise NotImplementedError

@@ -1,0 +1,103 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import savemat
+
+import lcnn_jax
+from lcnn_jax.command.main import main
+from lcnn_jax.reporting.filmstrip import filmstrip, save_figure
+from lcnn_jax.trained import Prediction, Segment
+from tests import toy_data
+from tests.test_run import assert_same_weights
+
+
+@pytest.fixture
+def lcnn(capsys):
+    def run(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def manifest(tmp_path_factory):
+    return toy_data.write_manifest(tmp_path_factory.mktemp("clips"))
+
+
+def test_the_command_trains_as_python_does_from_files_and_from_a_build(
+    lcnn, manifest, toy_run, tmp_path
+):
+    built = ("--data-dir", tmp_path / "built")
+    assert "train: 12" in lcnn("build", "manifest/toy", "--source", manifest, *built).out
+    for name, data in (("files", [manifest]), ("build", ["manifest/toy", *built])):
+        log = lcnn("train", *data, "--out", tmp_path / name, *toy_data.PAPER_FLAGS).err
+        assert "radius" in log and "margin" in log
+        assert_same_weights(lcnn_jax.load(tmp_path / name), lcnn_jax.load(toy_run))
+
+
+def test_evaluate_writes_json_alone(lcnn, manifest, toy_run):
+    result = json.loads(lcnn("evaluate", toy_run, manifest, "--json").out)
+    assert (result["accuracy"], result["mean_class_accuracy"], result["count"]) == (1, 1, 6)
+
+
+def test_predict_keeps_the_order_of_its_input(lcnn, manifest, toy_run):
+    found = json.loads(lcnn("predict", toy_run, manifest, "--json").out)
+    assert [each["label"] for each in found] == ["down", "right"] * 9
+    assert set(found[0]["segments"][0]) == {"start_frame", "end_frame"}
+
+
+def test_predict_cuts_a_raw_file_and_draws_it(lcnn, toy_run, tmp_path):
+    savemat(
+        tmp_path / "clip.mat", {"d": np.moveaxis(toy_data.sliding_block("down", 9, 200), 0, -1)}
+    )
+    arguments = ("--depth", tmp_path / "clip.mat", "--fps", 25, "--plot", tmp_path / "clip.png")
+    (found,) = json.loads(lcnn("predict", toy_run, *arguments, "--json").out)
+    first, second = found["segments"]
+    assert found["label"] == max(found["scores"], key=found["scores"].get) == "down"
+    assert (first["start_frame"], second["end_frame"], second["end_seconds"]) == (0, 200, 8)
+    assert first["end_frame"] == second["start_frame"] == round(25 * first["end_seconds"])
+    assert Image.open(tmp_path / "clip.png").width > 1000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "give either DATA"),
+        (["--depth", "absent.mat"], "absent.mat: no such file"),
+        (["absent.csv"], "absent.csv is not a file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_output(arguments, cause, lcnn, toy_run):
+    out, err = lcnn("predict", toy_run, *arguments, "--json", status=1)
+    assert not out and cause in err and err.count("\n") == 1
+
+
+def test_a_class_name_is_drawn_as_text(tmp_path):
+    label = r"$\not a formula{$"
+    prediction = Prediction(label, {label: 1.0, "b": 0.0}, (Segment(0, 14),))
+    save_figure(filmstrip(toy_data.example("down", 0).read(), prediction), tmp_path / "strip.svg")
+    assert label in (tmp_path / "strip.svg").read_text()
+
+
+def test_help_needs_no_array_library():
+    script = (
+        "import sys; from lcnn_jax.command.main import main\n"
+        "try: main(['train', '--help'])\n"
+        "finally: assert not {'jax', 'numpy'} & set(sys.modules)"
+    )
+    assert "--preset" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_the_demo_learns_finds_boundaries_and_says_that_its_clips_are_generated(lcnn, tmp_path):
+    assert "generated clips" in lcnn("demo", "--out", tmp_path).out
+    assert (tmp_path / "filmstrip.png").exists()
+    from lcnn_jax.data.generated import generate_dataset
+
+    result = lcnn_jax.evaluate(tmp_path, generate_dataset(seed=1, takes=1))
+    assert result.accuracy > 0.8
+    assert result.boundary_error["paired"] < 0.75 * result.boundary_error["paired_equal_cuts"]

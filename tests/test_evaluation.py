@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lcnn_jax
+from lcnn_jax.errors import DataError
+from lcnn_jax.reporting.metrics import Evaluation, Outcome
+from tests import toy_data
+
+
+@pytest.fixture(scope="module")
+def model(toy_run):
+    return lcnn_jax.load(toy_run)
+
+
+def undivided(data, **fields):
+    return data.subset(replace(e, id=f"copy of {e.id}", split=None, **fields) for e in data)
+
+
+def test_the_test_side_is_scored_and_has_been_learnt(model):
+    result = lcnn_jax.evaluate(model, toy_data.dataset())
+    assert (result.count, result.accuracy, result.training_clips_left_out) == (6, 1, 0)
+
+
+def test_training_clips_are_known_by_content_whatever_their_name_or_side(model):
+    renamed = lcnn_jax.evaluate(model, undivided(toy_data.dataset()))
+    assert (renamed.count, renamed.training_clips_left_out) == (6, 12)
+    assert "Left out: 12" in renamed.summary()
+    moved = lcnn_jax.evaluate(model, toy_data.dataset(train=[], test=[0, 7]))
+    assert [outcome.id for outcome in moved.outcomes] == ["down7", "right7"]
+
+
+def test_only_training_clips_are_refused_unless_asked_for(model):
+    with pytest.raises(DataError, match=r"all 12 .* used in training"):
+        lcnn_jax.evaluate(model, toy_data.dataset(), split="train")
+    asked = lcnn_jax.evaluate(model, toy_data.dataset(), split="train", include_training=True)
+    assert "Not a test: 12" in asked.summary()
+
+
+def test_a_run_is_tested_on_the_fold_that_it_held_out(model):
+    data = undivided(toy_data.dataset(train=[]))
+    folded = data.subset(replace(e, fold=int(e.subjects[0]) - 5) for e in data)
+    held_out_second = replace(model, description=replace(model.description, fold=2))
+    outcomes = lcnn_jax.evaluate(held_out_second, folded).outcomes
+    assert [outcome.id for outcome in outcomes] == ["copy of down7", "copy of right7"]
+
+
+def test_labels_are_matched_by_name(model):
+    assert lcnn_jax.evaluate(model, toy_data.dataset(labels=("right", "down"))).accuracy == 1
+    with pytest.raises(DataError, match="never saw in training: 'up'"):
+        lcnn_jax.evaluate(model, toy_data.dataset(labels=("down", "up")))
+
+
+def test_a_missing_stream_is_named(model):
+    with pytest.raises(DataError, match="needs depth, but this clip has only rgb"):
+        model.predict([lcnn_jax.read_clip(rgb=np.full((5, 20, 20, 3), 9, np.uint8))])
+
+
+def test_a_list_of_any_length_gives_each_clip_its_own_answer(model):
+    clips = [toy_data.example(("down", "right")[n % 2], 40 + n).read() for n in range(19)]
+    together = model.predict(iter(clips))
+    assert model.predict([]) == []
+    for index in (0, 15, 18):
+        (alone,) = model.predict([clips[index]])
+        assert together[index].scores == pytest.approx(alone.scores, abs=1e-5)
+        assert together[index].segments == alone.segments
+
+
+def test_figures_on_a_case_worked_by_hand():
+    outcomes = (
+        Outcome("1", "a", "a", (0, 10, 20, 100), annotated=(20, 70)),
+        Outcome("2", "a", "a", (0, 1, 2, 3)),
+        Outcome("3", "a", "b", (0, 1, 2, 3)),
+        Outcome("4", "b", "a", (0, 1, 2, 3)),
+    )
+    result = Evaluation(("a", "b", "untested"), outcomes)
+    assert result.confusion.tolist() == [[2, 1, 0], [1, 0, 0], [0, 0, 0]]
+    assert (result.accuracy, result.mean_class_accuracy) == pytest.approx((1 / 2, 1 / 3))
+    equal = (1 / 3 - 0.2 + 0.7 - 2 / 3) / 2
+    assert result.boundary_error == pytest.approx(
+        {"nearest": 0.05, "paired": 0.3, "nearest_equal_cuts": equal, "paired_equal_cuts": equal}
+    )

@@ -1,0 +1,187 @@
+import csv
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+import lcnn_jax
+from lcnn_jax.errors import DataError, RunError
+from lcnn_jax.files import exclusive
+from lcnn_jax.training import run as run_module
+from lcnn_jax.training import train as train_module
+from tests import toy_data
+from tests.model_cases import MeanFrame
+from tests.toy_data import PAPER
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def assert_same_weights(first, second):
+    jax.tree.map(np.testing.assert_array_equal, first.params, second.params)
+
+
+def test_a_run_records_its_settings_and_every_epoch(toy_run):
+    stored = json.loads((toy_run / "run.json").read_text())
+    assert stored["classes"] == ["down", "right"]
+    assert stored["model"]["channels"] == ["depth"]
+    assert stored["training"]["network_rate"] == 0.01
+    rows = list(csv.DictReader((toy_run / "metrics.csv").read_text().splitlines()))
+    assert [row["epoch"] for row in rows] == list("123456")
+    weights = lcnn_jax.load(toy_run).params["params"]["classifier"]["kernel"]
+    assert float(rows[-1]["margin"]) == pytest.approx(1 / np.linalg.norm(weights, axis=0).max())
+    assert 0 < float(rows[-1]["radius"]) < 16  # the diameter of tanh's cube in 64 dimensions
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space"), RunError)],
+)
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    failure, raised, toy_run, tmp_path, monkeypatch, caplog
+):
+    save = run_module.save_checkpoint
+
+    def save_until_epoch_three(folder, checkpoint):
+        if len(checkpoint.history) > 3:
+            raise failure
+        save(folder, checkpoint)
+
+    with monkeypatch.context() as patch, pytest.raises(raised):
+        patch.setattr(train_module, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(run_module, "save_checkpoint", save_until_epoch_three)
+        lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
+    before = lcnn_jax.load(tmp_path).history
+    assert "unfinished, at epoch 3" in caplog.text
+
+    resumed = lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
+    assert resumed.history[:3] == before  # with their times, so they were not run again
+    assert_same_weights(resumed, lcnn_jax.load(toy_run))
+
+
+def test_repeating_a_finished_run_changes_nothing(toy_run):
+    before = contents(toy_run)
+    lcnn_jax.train(toy_data.dataset(), toy_run, **PAPER)
+    assert contents(toy_run) == before
+
+
+@pytest.mark.parametrize(
+    ("data", "changes", "cause"),
+    [
+        (toy_data.dataset(), {"seed": 1}, "seed was 0, and is now 1"),
+        (toy_data.dataset(), {"epochs": 7}, "epochs was 6"),
+        (toy_data.dataset(), {"equal_segments": True}, "equal_segments"),
+        (toy_data.dataset(), {"subnetwork": MeanFrame()}, "name was paper"),
+        (toy_data.dataset(train=range(1, 7), test=[]), {}, "different clips"),
+        (toy_data.dataset(labels=("down", "across")), {}, "different classes"),
+    ],
+)
+def test_a_different_command_leaves_a_run_alone(data, changes, cause, toy_run):
+    before = contents(toy_run)
+    with pytest.raises(RunError, match=cause):
+        lcnn_jax.train(data, toy_run, **(PAPER | changes))
+    assert contents(toy_run) == before
+
+
+def test_a_folder_of_other_files_is_not_trained_into(tmp_path):
+    (tmp_path / "metrics.csv").write_text("mine")
+    with pytest.raises(RunError, match="not a run"):
+        lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_two_commands_cannot_share_a_run(tmp_path):
+    with exclusive(tmp_path), pytest.raises(RunError, match="another command"):
+        lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
+
+
+def test_every_unusable_clip_is_named_and_the_folder_stays_free(tmp_path):
+    def missing(name):
+        return lcnn_jax.Example(name, "down", lambda: lcnn_jax.read_clip(depth=name), split="train")
+
+    good = toy_data.dataset()
+    with pytest.raises(DataError, match=r"(?s)2 problems.*one\.npy.*two\.npy"):
+        lcnn_jax.train(
+            good.subset([*good, missing("one.npy"), missing("two.npy")]), tmp_path, **PAPER
+        )
+    assert not contents(tmp_path)
+
+
+def test_a_stream_is_never_dropped_because_the_first_clip_lacks_it(tmp_path):
+    depth = toy_data.sliding_block("down", 20)
+    both = replace(
+        toy_data.example("down", 20, split="train"),
+        read=lambda: lcnn_jax.read_clip((depth // 16).astype(np.uint8), depth),
+    )
+    with pytest.raises(DataError, match="first clip has only depth"):
+        lcnn_jax.train(toy_data.dataset().subset([*toy_data.dataset(), both]), tmp_path, **PAPER)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
+    changes = {"subnetwork": MeanFrame(), "classifier_rate": 1e12}
+    with pytest.raises(RunError, match="stopped being finite"):
+        lcnn_jax.train(toy_data.dataset(), tmp_path, **(PAPER | changes))
+
+
+def test_a_users_network_and_loss_train_and_load(tmp_path):
+    def own_loss(weights, features, scores, labels):
+        return lcnn_jax.losses.softmax(scores, labels).mean() + 100
+
+    changes = {"subnetwork": MeanFrame(), "loss": own_loss, "epochs": 1}
+    model = lcnn_jax.train(toy_data.dataset(), tmp_path, **(PAPER | changes))
+    assert 100 < model.history[0]["loss"] < 105
+    with pytest.raises(RunError, match=r"subnetwork=MeanFrame\("):
+        lcnn_jax.load(tmp_path)
+    assert_same_weights(model, lcnn_jax.load(tmp_path, subnetwork=MeanFrame()))
+
+
+def edit_description(folder, edit):
+    stored = json.loads((folder / "run.json").read_text())
+    edit(stored)
+    (folder / "run.json").write_text(json.dumps(stored))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda run: (run / "run.json").unlink(), "is not a run"),
+        (lambda run: (run / "run.json").write_text("{"), "damaged"),
+        (lambda run: shutil.rmtree(run / "checkpoint"), "no weights yet"),
+        (lambda run: shutil.rmtree(run / "checkpoint" / "6" / "state"), "damaged"),
+        (lambda run: edit_description(run, lambda d: d.update(format_version=2)), "upgrade"),
+        (lambda run: edit_description(run, lambda d: d["model"].update(num_parts=1)), "do not fit"),
+    ],
+)
+def test_a_damaged_run_is_named(damage, cause, toy_run, tmp_path):
+    copy = shutil.copytree(toy_run, tmp_path / "copy")
+    damage(copy)
+    with pytest.raises(RunError, match=f"copy.*{cause}"):
+        lcnn_jax.load(copy)
+
+
+def test_a_moved_run_predicts_on_another_number_of_devices(toy_run, tmp_path):
+    shutil.copytree(toy_run, tmp_path / "moved")
+    np.save(tmp_path / "clip.npy", toy_data.sliding_block("down", 30))
+    command = [
+        sys.executable,
+        "-m",
+        "lcnn_jax",
+        "predict",
+        "moved",
+        "--depth",
+        "clip.npy",
+        "--json",
+    ]
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment)
+    (here,) = lcnn_jax.load(toy_run).predict([lcnn_jax.read_clip(depth=tmp_path / "clip.npy")])
+    assert json.loads(output)[0]["scores"] == pytest.approx(here.scores, abs=1e-5)
