@@ -10,6 +10,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from lcnn_jax.process import tune_process
+
 GROUPS = ("search", "training", "classes", "precision")
 
 
@@ -18,8 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if importlib.util.find_spec("torch") is None:
         sys.exit(
             "The benchmark needs PyTorch, which is in the `benchmark` extra: "
-            "pip install 'lcnn-jax[benchmark]'"
+            "run pip install '.[benchmark]' in the checkout"
         )
+    tune_process()  # as the `lcnn` command does; PyTorch shares the allocator
     # JAX shares the card with PyTorch, and reads this when it first touches a device.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # PyTorch's profiler would log into the table

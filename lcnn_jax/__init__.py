@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lcnn_jax import losses
-    from lcnn_jax.allocator import keep_freed_memory
     from lcnn_jax.data.clip import Clip
     from lcnn_jax.data.dataset import Dataset, Example
     from lcnn_jax.data.prepare import prepare
@@ -23,11 +22,12 @@ if TYPE_CHECKING:
     from lcnn_jax.model.segmentation import segmentations
     from lcnn_jax.model.subnetwork import Encoding, SubNetwork
     from lcnn_jax.pretrained import load_resnet18
+    from lcnn_jax.process import tune_process
     from lcnn_jax.trained import Model, Prediction, load
     from lcnn_jax.training.train import pretrain, train
 
 _HOMES = {
-    "allocator": ("keep_freed_memory",),
+    "process": ("tune_process",),
     "data.clip": ("Clip",),
     "data.dataset": ("Dataset", "Example"),
     "data.prepare": ("prepare",),
@@ -59,7 +59,6 @@ __all__ = [
     "evaluate",
     "infer",
     "init",
-    "keep_freed_memory",
     "load",
     "load_resnet18",
     "losses",
@@ -70,6 +69,7 @@ __all__ = [
     "score_segmentations",
     "segmentations",
     "train",
+    "tune_process",
 ]
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from experiments.harness.plan import Trial
 from experiments.harness.trial import run_trial
-from lcnn_jax.allocator import keep_freed_memory
 from lcnn_jax.errors import RunError
+from lcnn_jax.process import tune_process
 
 _log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def worker_pool(jobs: int) -> Iterator[ProcessPoolExecutor]:
 
 def _start_worker(lifeline: Connection) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    keep_freed_memory()
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Warnings reach the terminal, but progress bars would overwrite each other.
     logging.basicConfig(format="%(message)s", force=True)

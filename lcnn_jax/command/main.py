@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from lcnn_jax.allocator import keep_freed_memory
 from lcnn_jax.command import build, demo, evaluate, predict, train
 from lcnn_jax.errors import LcnnError
+from lcnn_jax.process import tune_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run_for_user(action: Callable[[], object]) -> int:
     """Run with messages on standard error, and return the exit status."""
-    keep_freed_memory()
+    tune_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     handler = logging.StreamHandler()
     loggers = [logging.getLogger(name) for name in ("lcnn_jax", "data_builders", "experiments")]

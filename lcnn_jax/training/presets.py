@@ -17,7 +17,7 @@ _LITE: dict[str, Any] = {
     "optimizer": "adamw",
     "network_rate": 3e-3,
     "classifier_rate": 3e-3,
-    "weight_decay": 0.05,
+    "weight_decay": 1.0,
     "augment": True,
     "balance_classes": True,
     "patience": None,

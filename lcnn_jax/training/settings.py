@@ -10,7 +10,7 @@ from lcnn_jax.errors import SettingError, make_plain, require_choice, require_co
 
 # Left open, the number of epochs gives about this many steps, within these limits.
 _STEPS = 2200
-_EPOCHS = (10, 200)
+_EPOCHS = (10, 120)
 
 
 @dataclass(frozen=True, kw_only=True)
