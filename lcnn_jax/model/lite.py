@@ -57,10 +57,7 @@ class LiteNetwork(SharedEncoder):
     ) -> Float[Array, "batch intervals features"]:
         _, height, width, batch, frames = planes.shape
         filters = interval_filters(frames)
-        # A batched product writes the layout that the convolution reads; a stack would be fused
-        # into its gather, and slow it down.
-        pixels = planes.reshape(-1, frames)
-        maps = jnp.broadcast_to(pixels, (len(filters), *pixels.shape)) @ filters
+        maps = jnp.stack([planes.reshape(-1, frames) @ weights for weights in filters])
         maps = maps.reshape(-1, height, width, batch * filters.shape[-1])
         for layer, count in enumerate(widths):
             size, stride = (3, 2) if layer else first_size_and_stride
