@@ -69,6 +69,7 @@ def head(weights, joined, tanh):
     return features, features @ classifier["kernel"] + classifier["bias"]
 
 
+@jax.default_matmul_precision("highest")  # a GPU would otherwise use TF32
 def plain_scores(params, videos, segmentations, config):
     """`[clips, segmentations, classes]`, by `lax.conv` on every segmentation separately."""
     weights, pool = params["params"], config.subnetwork.pool

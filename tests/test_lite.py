@@ -29,6 +29,7 @@ SMALL = {
 CONFIG = lcnn_jax.ModelConfig.lite(3, **SMALL)
 
 
+@jax.default_matmul_precision("highest")
 def test_the_frame_convolution_is_a_strided_correlation_with_repeated_edges():
     maps, layer = RANDOM.normal(size=(2, 9, 10, 3)).astype(np.float32), FrameConvolution(4, 6, 4)
     variables = layer.init(KEY, maps, False)
@@ -51,6 +52,7 @@ def test_a_point_appears_at_its_depth_from_the_side_and_from_above():
     assert views == {"side": [[1, 9]], "top": [[5, 9]]}
 
 
+@jax.default_matmul_precision("highest")
 def test_alignment_is_the_mean_log_probability_of_each_intervals_phase():
     intervals = RANDOM.normal(size=(1, 18, 5)).astype(np.float32)
     boundaries = np.array([[0, 6, 18], [0, 12, 18]])

@@ -57,7 +57,7 @@ def test_each_clip_can_take_its_own_boundaries_even_outside_the_search():
     params, videos = random_params(SMALL), random_videos(SMALL, 3)
     boundaries = np.array([[0, 1, 2, 8], [0, 3, 6, 8], [0, 6, 7, 8]])
 
-    features, scores, _ = jax.jit(forward, static_argnums=2)(
+    features, scores, *_ = jax.jit(forward, static_argnums=2)(
         params, videos, SMALL, boundaries=boundaries
     )
 

@@ -18,7 +18,12 @@ from tests.model_cases import MeanFrame
 
 KEY = jax.random.key(0)
 CONFIG = lcnn_jax.ModelConfig.paper(
-    2, channels=("depth",), subnetwork=MeanFrame(), dropout=0.0, **toy_data.TINY
+    2,
+    channels=("depth",),
+    subnetwork=MeanFrame(),
+    dropout=0.0,
+    segment_lengths=(1, 4),
+    **toy_data.TINY,
 )
 
 

@@ -55,14 +55,13 @@ def channels_study(experiment: Experiment, base: Variant) -> None:
 def objective_study(experiment: Experiment, base: Variant) -> None:
     """The latent objective and the loss, each varied alone from the preset's."""
     _, defaults = base.resolved(base.data.open())
-    default = replace(base, name=f"{defaults.objective}-default", curves=True)
+    default = replace(base, name=f"{defaults.objective}-default")
 
     def row(setting: str, value: str, **changes: Any) -> _Row:
         if getattr(defaults, setting) == value:
             return _Row({"Varied": setting, "Choice": f"{value} (default)"}, default)
         variant = base.varied(value, **(changes or {setting: value}))
-        curves = setting == "objective"
-        return _Row({"Varied": setting, "Choice": value}, replace(variant, curves=curves))
+        return _Row({"Varied": setting, "Choice": value}, variant)
 
     rows = [row("objective", "equal", equal_segments=True)]
     rows += [row("objective", objective) for objective in get_args(Objective)]

@@ -73,7 +73,7 @@ class ModelConfig:
     @classmethod
     def resnet18(cls, num_classes: int, **changes: Any) -> "ModelConfig":
         """As `lite`, but the frames are encoded by a frozen ImageNet network."""
-        return cls._shared(num_classes, ResNetNetwork(), (128, 128), changes)
+        return cls._shared(num_classes, ResNetNetwork(), (144, 144), changes)
 
     @classmethod
     def _shared(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
@@ -11,12 +10,15 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lcnn_jax.errors import SettingError
+from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL
 from lcnn_jax.model.shared_encoder import SharedEncoder
 from lcnn_jax.model.subnetwork import Params, Videos
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
 
+_INTERVALS_PER_INSTANT = 2  # the network is costly, so neighbouring intervals share a pass
+_MOTION_GAIN = 1.5
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -52,25 +54,50 @@ class ResNet18(nn.Module):
 
 
 class ResNetNetwork(SharedEncoder):
-    """Each channel's picture and its motion go through ResNet-18, which does not learn."""
+    """Each channel's picture and its motion go through ResNet-18, which does not learn.
+
+    Attributes:
+        dropout: the share of its features dropped in training.
+    """
+
+    dropout: float = 0.5
 
     @nn.nowrap
     def precompute(
         self, pretrained: Params, videos: Videos, config: ModelConfig
-    ) -> Float[Array, "batch intervals channels features"]:
+    ) -> Float[Array, "batch instants channels features"]:
         if not pretrained:
             raise SettingError("resnet18 needs its weights: pass pretrained=load_resnet18()")
-        one_clip = partial(_clip_features, pretrained, config=config)
+
+        def one_clip(video: Array) -> Array:
+            channels = (video[..., config.planes_of(channel)] for channel in config.channels)
+            return jnp.stack([_features(pretrained, frames) for frames in channels], axis=1)
+
         return jax.lax.map(one_clip, videos)
 
     def encode(self, videos: Array, config: ModelConfig, train: bool) -> dict[str, Array]:
-        return {
-            channel: nn.BatchNorm(not train, momentum=0.9, name=f"{channel}_norm")(
-                videos[:, :, index]
-            )
-            for index, channel in enumerate(config.channels)
-        }
+        intervals = jnp.repeat(videos, _INTERVALS_PER_INSTANT, axis=1)[:, : config.num_intervals]
+        views = {}
+        for index, channel in enumerate(config.channels):
+            norm = nn.BatchNorm(not train, momentum=0.9, name=f"{channel}_norm")
+            drop = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=not train)
+            views[channel] = drop(norm(intervals[:, :, index]))
+        return views
 
 
-def _clip_features(pretrained: Params, video: Array, config: ModelConfig) -> Array:
-    raise NotImplementedError
+def _features(
+    pretrained: Params, frames: Float[Array, "frames height width planes"]
+) -> Float[Array, "instants features"]:
+    """The strongest response of each map in the last two stages, to the picture and the motion."""
+    instants = np.arange(1, len(frames), _INTERVALS_PER_INSTANT * FRAMES_PER_INTERVAL)
+    grey = frames.mean(axis=-1)
+    before, now, after = (
+        grey[np.clip(instants + step * FRAMES_PER_INTERVAL, 0, len(frames) - 1)]
+        for step in (-1, 0, 1)
+    )
+    changes = jnp.stack([now - before, now - grey.mean(axis=0), after - now], axis=-1)
+    motion = jnp.clip(0.5 + _MOTION_GAIN * changes, 0, 1)
+    images = jnp.concatenate([jnp.broadcast_to(frames[instants], motion.shape), motion])
+    stages = ResNet18().apply(pretrained, images)
+    strongest = jnp.concatenate([maps.max(axis=(1, 2)) for maps in stages[2:]], axis=-1)
+    return jnp.concatenate(jnp.split(strongest, 2), axis=-1)
