@@ -38,6 +38,8 @@ def evaluate(
     dataset = as_dataset(data)
     if fold is None and dataset.folds:
         fold = model.description.fold
+    if fold is not None:
+        _log.info("Scoring fold %d", fold)
     chosen = _side(dataset, split, fold).with_classes(model.classes)
 
     def read(example: Example) -> tuple[Example, Clip, bool]:
@@ -66,6 +68,9 @@ def evaluate(
     if seen_count:
         verb = "Scored" if include_training else "Left out"
         _log.warning("%s %d clips that were used in training", verb, seen_count)
+    familiar = {name for e in scored for name in e.subjects} & set(model.description.subjects)
+    if familiar and dataset.name == model.description.data:
+        _log.warning("Subjects %s are also in the training clips", ", ".join(sorted(familiar)))
     outcomes = tuple(
         Outcome(
             id=example.id,

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -35,7 +36,7 @@ def load_resnet18(folder: str | PathLike[str] | None = None) -> Params:
     except (OSError, SafetensorError) as error:
         raise DataError(f"{path}: cannot be read as safetensors ({error})") from error
 
-    def convert(names: tuple[str, ...], expected: jax.ShapeDtypeStruct) -> np.ndarray:
+    def convert(names: tuple[Any, ...], expected: jax.ShapeDtypeStruct) -> np.ndarray:
         _, layer, kind = names
         tensor = tensors.get(f"{layer}.{_TORCH_NAMES[kind]}", np.empty(0))
         if tensor.ndim == 4:

@@ -38,6 +38,14 @@ def test_only_training_clips_are_refused_unless_asked_for(model):
     assert "Not a test: 12" in asked.summary()
 
 
+def test_subjects_on_both_sides_are_named(model, caplog):
+    lcnn_jax.evaluate(model, toy_data.dataset())
+    assert not caplog.text
+    data = toy_data.dataset(train=[])
+    lcnn_jax.evaluate(model, data.subset(replace(e, subjects=("3", "9")) for e in data))
+    assert "Subjects 3 are also" in caplog.text
+
+
 def test_a_run_is_tested_on_the_fold_that_it_held_out(model):
     data = undivided(toy_data.dataset(train=[]))
     folded = data.subset(replace(e, fold=int(e.subjects[0]) - 5) for e in data)

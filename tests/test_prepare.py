@@ -18,15 +18,18 @@ CROPPED = lcnn_jax.ModelConfig.lite(2, channels=("depth",))
 
 
 def person(scale=1.0, distance=2500):
-    """A still body whose arm sweeps out in front of it, with no background."""
+    """A still body whose arm sweeps down, reaching out and forwards, with no background."""
     depth = np.zeros((20, 120, 160), np.uint16)
 
     def span(centre, start, end):
         return slice(centre + round(start * scale), centre + round(end * scale))
 
     depth[:, span(60, -40, 40), span(80, -10, 10)] = distance
+    arm = span(80, 4, 36)
     for frame, top in enumerate(np.linspace(-36, 0, 20)):
-        depth[frame, span(60, top, top + 8), span(80, 4, 36)] = distance - 300
+        depth[frame, span(60, top, top + 8), arm] = distance - np.linspace(
+            0, 300, arm.stop - arm.start
+        )
     return depth
 
 
@@ -86,8 +89,9 @@ def test_stray_pixels_do_not_widen_the_crop():
 
 
 def test_colour_and_depth_are_cropped_apart():
-    rgb = np.repeat(np.roll(person() == 2200, -60, axis=2)[..., None], 3, axis=3) * np.uint8(200)
-    np.testing.assert_allclose(find_motion(rgb), (24, 68, 20, 60), atol=2)
+    arm = np.roll((person() > 0) & (person() < 2500), -60, axis=2)
+    rgb = np.repeat(arm[..., None], 3, axis=3) * np.uint8(200)
+    np.testing.assert_allclose(find_motion(rgb), (24, 68, 25, 56), atol=2)
     both = lcnn_jax.prepare(lcnn_jax.read_clip(rgb, person()), lcnn_jax.ModelConfig.lite(2))
     np.testing.assert_array_equal(both[..., 3:], prepared(person()))
     assert both[..., 0].mean() > 0.05

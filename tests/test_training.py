@@ -44,9 +44,11 @@ def all_scores(params, clips):
 
 
 def test_the_latent_step_takes_the_true_class_best_segmentation(params, clips):
-    own = all_scores(params, clips)[np.arange(len(clips)), :, clips.labels]
-    expected = lcnn_jax.segmentations(CONFIG)[own.argmax(axis=1)]
-    assert len(np.unique(expected, axis=0)) > 1
+    params = jax.tree.map(lambda w: np.random.default_rng(0).normal(0, 0.1, w.shape), params)
+    scores, rows = all_scores(params, clips), np.arange(len(clips))
+    own, rival = (scores[rows, :, labels].argmax(1) for labels in (clips.labels, 1 - clips.labels))
+    assert (own != rival).any()
+    expected = lcnn_jax.segmentations(CONFIG)[own]
     np.testing.assert_array_equal(latent_step(params, clips, CONFIG, 4).boundaries, expected)
 
 

@@ -36,7 +36,7 @@ class LiteNetwork(SharedEncoder):
 
     def encode(self, videos: Videos, config: ModelConfig, train: bool) -> dict[str, Array]:
         planes = videos.transpose(4, 2, 3, 0, 1)
-        views = {}
+        views: dict[str, Array] = {}
         for channel in config.channels:
             own = planes[config.planes_of(channel)]
             views[channel] = self._view(own, channel, self.widths, (6, 4), train)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -60,7 +61,8 @@ class ResNetNetwork(SharedEncoder):
         dropout: the share of its features dropped in training.
     """
 
-    dropout: float = 0.5
+    dilations: tuple[int, ...] = (1,)
+    dropout: float = 0.8
 
     @nn.nowrap
     def precompute(
@@ -77,7 +79,7 @@ class ResNetNetwork(SharedEncoder):
 
     def encode(self, videos: Array, config: ModelConfig, train: bool) -> dict[str, Array]:
         intervals = jnp.repeat(videos, _INTERVALS_PER_INSTANT, axis=1)[:, : config.num_intervals]
-        views = {}
+        views: dict[str, Array] = {}
         for index, channel in enumerate(config.channels):
             norm = nn.BatchNorm(not train, momentum=0.9, name=f"{channel}_norm")
             drop = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=not train)

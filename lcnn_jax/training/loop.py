@@ -37,9 +37,8 @@ def run_epoch(
     measures: list[Any] = []
     for indices in progress(batches, f"Epoch {epoch}/{settings.epochs}", len(batches), "step"):
         boundaries = None if latent is None else latent.boundaries[indices]
-        batch = Batch(
-            *jax.device_put((clips.take(indices), clips.labels[indices], boundaries, centre))
-        )
+        arrays = (clips.take(indices), clips.labels[indices], boundaries, centre)
+        batch = Batch(*jax.device_put(arrays))
         state, measured = train_step(state, batch, key, config, settings, steps)
         # Waiting for the step before this one keeps the device busy and the queue short.
         if measures:
@@ -47,12 +46,11 @@ def run_epoch(
         measures.append(measured)
     losses, correct, features = (np.stack(column) for column in zip(*measures, strict=True))
     _require_finite("loss", losses[-1], epoch)
-    _require_finite(
-        "weights", sum(np.sum(w) for w in jax.tree.leaves(jax.device_get(state.params))), epoch
-    )
+    params = jax.device_get(state.params)
+    _require_finite("weights", sum(leaf.sum() for leaf in jax.tree.leaves(params)), epoch)
 
     features = features.reshape(-1, features.shape[-1])
-    weights = np.asarray(state.params["params"]["classifier"]["kernel"])
+    weights = params["params"]["classifier"]["kernel"]
     return state, {
         "epoch": epoch,
         "loss": float(losses.mean()),

@@ -25,7 +25,7 @@ _LITE: dict[str, Any] = {
 _LEARNING: dict[Preset, dict[str, Any]] = {
     "paper": {},
     "lite": _LITE,
-    "resnet18": _LITE | {"augment": False},
+    "resnet18": _LITE | {"augment": False, "weight_decay": 3.0},
 }
 
 

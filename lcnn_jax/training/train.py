@@ -207,6 +207,5 @@ def _learn(
 
 
 def _hash(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()[
-        :32
-    ]
+    content = b"".join(np.asarray(array).tobytes() for array in arrays)
+    return hashlib.sha256(content).hexdigest()[:32]
