@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from lcnn_jax.data.generated import generate_dataset
-
 from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.data.store.builder import ClipBuilder
 
 
