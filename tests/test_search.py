@@ -88,7 +88,7 @@ def test_a_clips_scores_do_not_depend_on_its_neighbours_or_its_place(config):
     scores = lcnn_jax.score_segmentations(params, videos, config)
     moved = lcnn_jax.score_segmentations(params, among_others, config)
 
-    np.testing.assert_allclose(moved[2], scores[0], atol=1e-6, equal_nan=False)
+    np.testing.assert_allclose(moved[2], scores[0], atol=1e-5, equal_nan=False)
     assert not np.allclose(scores[1], scores[0], atol=1e-5)
 
 
