@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lcnn_jax import losses
+    from lcnn_jax.checking import check
+    from lcnn_jax.cross_validation import cross_validate
     from lcnn_jax.data.clip import Clip
     from lcnn_jax.data.dataset import Dataset, Example
     from lcnn_jax.data.prepare import prepare
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from lcnn_jax.data.sources import open_dataset
     from lcnn_jax.errors import LcnnError
     from lcnn_jax.evaluation import evaluate
+    from lcnn_jax.exporting import export
+    from lcnn_jax.long_recordings.labelling import timeline
     from lcnn_jax.model.config import ModelConfig
     from lcnn_jax.model.network import init
     from lcnn_jax.model.search import Inference, infer, score_segmentations
@@ -27,7 +31,8 @@ if TYPE_CHECKING:
     from lcnn_jax.training.train import pretrain, train
 
 _HOMES = {
-    "process": ("tune_process",),
+    "checking": ("check",),
+    "cross_validation": ("cross_validate",),
     "data.clip": ("Clip",),
     "data.dataset": ("Dataset", "Example"),
     "data.prepare": ("prepare",),
@@ -35,12 +40,15 @@ _HOMES = {
     "data.sources": ("open_dataset",),
     "errors": ("LcnnError",),
     "evaluation": ("evaluate",),
+    "exporting": ("export",),
+    "long_recordings.labelling": ("timeline",),
     "model.config": ("ModelConfig",),
     "model.network": ("init",),
     "model.search": ("Inference", "infer", "score_segmentations"),
     "model.segmentation": ("segmentations",),
     "model.subnetwork": ("Encoding", "SubNetwork"),
     "pretrained": ("load_resnet18",),
+    "process": ("tune_process",),
     "trained": ("Model", "Prediction", "load"),
     "training.train": ("pretrain", "train"),
 }
@@ -56,7 +64,10 @@ __all__ = [
     "ModelConfig",
     "Prediction",
     "SubNetwork",
+    "check",
+    "cross_validate",
     "evaluate",
+    "export",
     "infer",
     "init",
     "load",
@@ -68,6 +79,7 @@ __all__ = [
     "read_clip",
     "score_segmentations",
     "segmentations",
+    "timeline",
     "train",
     "tune_process",
 ]

@@ -1,7 +1,7 @@
 """What a run records about itself, as readable JSON."""
 
 import json
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,8 @@ class Description:
         init: a hash of the weights that training started from, if they were given.
         clips: a hash of the training clips and their labels, in order.
         seen: content hashes of every clip that shaped the weights, by the streams hashed.
+        lengths: the 10th, 50th and 90th percentile of the training clips' lengths, in `frames` and,
+            if they all have a clock, in `seconds`.
     """
 
     format_version: int
@@ -51,6 +53,7 @@ class Description:
     init: str | None
     clips: str
     seen: dict[str, list[str]]
+    lengths: dict[str, list[float]] = field(default_factory=dict)
 
     @cached_property
     def seen_by_streams(self) -> dict[tuple[Any, ...], frozenset[str]]:
@@ -88,9 +91,9 @@ def plain(value: ModelConfig | TrainSettings | Any) -> Any:
     """Settings as the values that JSON would give back."""
     if is_dataclass(value):
         own = {
-            field.name: plain(getattr(value, field.name))
-            for field in fields(value)
-            if field.name not in ("parent", "name")  # Flax's own
+            each.name: plain(getattr(value, each.name))
+            for each in fields(value)
+            if each.name not in ("parent", "name")  # Flax's own
         }
         if isinstance(value, SubNetwork):
             names = {kind: name for name, kind in _BUILT_IN.items()}

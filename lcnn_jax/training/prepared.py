@@ -29,10 +29,12 @@ class PreparedClips:
     Attributes:
         labels: each clip's class index.
         hashes: each clip's content hash.
+        lengths: each clip's source frames and seconds; NaN seconds if it has no clock.
     """
 
     labels: np.ndarray
     hashes: tuple[str, ...]
+    lengths: np.ndarray
     _file: BinaryIO
     _shape: tuple[int, ...]
 
@@ -72,7 +74,7 @@ def prepared_clips(
     def network_input(video: np.ndarray) -> np.ndarray:
         return np.asarray(frozen_stage(params, video[None]))[0] if PRETRAINED in params else video
 
-    def read(example: Example) -> tuple[np.ndarray, str] | DataError:
+    def read(example: Example) -> tuple[np.ndarray, str, tuple[float, float]] | DataError:
         try:
             clip = example.read()
             if use_all_streams and set(clip.streams) > set(streams):
@@ -80,21 +82,24 @@ def prepared_clips(
                     f"{clip.name}: has colour and depth, but the first clip has only {streams[0]}; "
                     "choose the channels to train on"
                 )
-            return network_input(prepare(clip, config)), clip.content_hash(streams)
+            length = (clip.source_frames, clip.duration or np.nan)
+            return network_input(prepare(clip, config)), clip.content_hash(streams), length
         except DataError as error:
             return error
 
     with tempfile.TemporaryFile(dir=folder) as file:
-        hashes, problems, shape = [], [], ()
+        hashes, lengths, problems, shape = [], [], [], ()
         for result in progress(map_ahead(read, dataset), "Preparing", len(dataset), "clip"):
             if isinstance(result, DataError):
                 problems.append(str(result))
             elif not problems:
-                file.write(np.ascontiguousarray(result[0]).data)
-                hashes.append(result[1])
-                shape = result[0].shape
+                video, content_hash, length = result
+                file.write(np.ascontiguousarray(video).data)
+                hashes.append(content_hash)
+                lengths.append(length)
+                shape = video.shape
         raise_problems(dataset.name, problems)
         file.flush()
         index_of = {name: index for index, name in enumerate(dataset.classes)}
         labels = np.array([index_of[example.label] for example in dataset], np.int32)
-        yield PreparedClips(labels, tuple(hashes), file, shape)
+        yield PreparedClips(labels, tuple(hashes), np.array(lengths), file, shape)

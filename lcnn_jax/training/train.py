@@ -160,6 +160,9 @@ def _describe(
     seen = dict(parent.description.seen) if parent else {}
     streams = "+".join(streams_needed(config))
     seen[streams] = sorted({*seen.get(streams, ()), *clips.hashes})
+    lengths = zip(
+        ("frames", "seconds"), np.percentile(clips.lengths, (10, 50, 90), 0).T, strict=True
+    )
     return Description(
         format_version=FORMAT_VERSION,
         preprocessing_version=PREPROCESSING_VERSION,
@@ -167,6 +170,7 @@ def _describe(
         generated=training.generated,
         subjects=sorted({subject for example in training for subject in example.subjects}),
         seen=seen,
+        lengths={unit: row.round(3).tolist() for unit, row in lengths if np.isfinite(row).all()},
         **command,
     )
 

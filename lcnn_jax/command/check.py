@@ -1,0 +1,7 @@
+"""`lcnn check`."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`lcnn export`."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`lcnn timeline`."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass
