@@ -15,18 +15,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lcnn_jax.choices import Channel
 from lcnn_jax.errors import SettingError
-from lcnn_jax.model.batching import map_clips
-from lcnn_jax.model.pooled_convolution import (
-    RESIDUALS,
-    pooled_convolution,
-    pooled_size,
-    spread_kernel,
-)
+from lcnn_jax.model.batching import in_chunks
+from lcnn_jax.model.pooled_convolution import kernel_spectrum, pooled_convolution, pooled_size
 from lcnn_jax.model.segmentation import distinct_rows
 from lcnn_jax.model.subnetwork import Encoding, FrameTable, Params, SubNetwork, Videos
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
+
+# A CPU takes this many segments of a part at once: several clips' in a step, one's in a search.
+_SEGMENTS_IN_CACHE = 8
 
 
 class PaperNetwork(SubNetwork):
@@ -57,26 +55,26 @@ class PaperNetwork(SubNetwork):
         kernel1, bias1 = _Kernels((parts, 1, *self.first_shape, planes, c1), name="conv1")()
         kernel2, bias2 = _Kernels((parts, c1, *self.second_shape, 1, c2), name="conv2")()
         last_shape = (parts, c1 * c2, *self._last_map(height, width), c3)
-        spread = jax.vmap(partial(spread_kernel, pool=self.pool))
-        layers = (
-            (spread(kernel1), bias1),
-            (spread(kernel2), bias2),
-            _Kernels(last_shape, name="conv3")(),
-        )
-        weights = [[(kernel[part], bias[part]) for kernel, bias in layers] for part in range(parts)]
+        widths = (width, pooled_size(width, self.first_shape[2], self.pool))
+        spectra = [
+            jax.vmap(partial(kernel_spectrum, width=each, pool=self.pool))(kernel)
+            for kernel, each in zip((kernel1, kernel2), widths, strict=True)
+        ]
+        layers = (*zip(spectra, (bias1, bias2), strict=True), _Kernels(last_shape, name="conv3")())
         # Tables known now are shared by all clips, and their repeated work can be found ahead.
         shared = {part: t[0] for part, t in enumerate(tables) if isinstance(t, np.ndarray)}
         own = {part: t for part, t in enumerate(tables) if part not in shared}
 
-        @partial(jax.checkpoint, policy=jax.checkpoint_policies.save_only_these_names(RESIDUALS))
-        def one_clip(clip: tuple[Array, dict[int, Any]]) -> list[Array]:
-            video, own_tables = clip
+        def features(weights: list[Any], clips: tuple[Array, dict[int, Array]]) -> list[Array]:
+            videos, own_tables = clips
             return [
-                _part_features(weights[part], video, table, self.pool)
+                self._part_features(weights[part], videos, table)
                 for part, table in sorted((shared | own_tables).items())
             ]
 
-        return Encoding(map_clips(one_clip, (videos, own)))
+        weights = [[(kernel[part], bias[part]) for kernel, bias in layers] for part in range(parts)]
+        on_a_cpu = max(1, _SEGMENTS_IN_CACHE // max(table.shape[1] for table in tables))
+        return Encoding(in_chunks(features, weights, (videos, own), on_a_cpu))
 
     @nn.nowrap
     def check(self, config: ModelConfig) -> None:
@@ -115,6 +113,29 @@ class PaperNetwork(SubNetwork):
         return trained | {"conv1": trained["conv1"] | {"kernel": kernel}}
 
     @nn.nowrap
+    def _part_features(self, weights: list[Any], videos: Array, table: Any) -> Array:
+        """One part's `[clips, segments, features]`. Each layer sees each distinct input once."""
+        clips, _, height, width, planes = videos.shape
+        if isinstance(table, np.ndarray):
+            frames, places = np.unique(table, return_inverse=True)
+        else:
+            frames, places = table.reshape(clips, -1), np.arange(table[0].size)
+        places = places.reshape(table.shape[-2:])
+
+        maps = videos[np.arange(clips)[:, None], frames].transpose(4, 1, 2, 0, 3)
+        # The width comes first in a step of its own, which XLA folds into the first product.
+        maps = maps.reshape(-1, width).T.reshape(width, 1, planes, -1, height, clips)
+        for layer, (time, _, columns) in enumerate((self.first_shape, self.second_shape)):
+            windows, places = distinct_rows(sliding_window_view(places, time, axis=1))
+            spectrum, bias = weights[layer]
+            maps = pooled_convolution(maps, spectrum, bias, windows, columns)
+            maps = maps.reshape(len(maps), -1, 1, *maps.shape[3:])
+
+        kernel, bias = weights[2]
+        features = jnp.tanh(jnp.einsum("xgwyn,gyxk->nwgk", maps[:, :, 0], kernel) + bias)  # Eq. 10
+        return features[:, places].reshape(clips, len(places), -1)
+
+    @nn.nowrap
     def _last_map(self, height: int, width: int) -> tuple[int, int]:
         for _, rows, columns in (self.first_shape, self.second_shape):
             height = pooled_size(height, rows, self.pool)
@@ -132,26 +153,3 @@ class _Kernels(nn.Module):
         draw = nn.initializers.variance_scaling(1, "fan_in", "uniform", batch_axis=(0, 1))
         kernel = self.param("kernel", draw, self.shape)
         return kernel, self.param("bias", nn.initializers.zeros, (*self.shape[:2], self.shape[-1]))
-
-
-def _part_features(
-    weights: list[tuple[Array, Array]], video: Array, table: Any, pool: int
-) -> Array:
-    """One part's `[segments, features]`. Each layer sees each distinct input once."""
-    if isinstance(table, np.ndarray):
-        frames, places = np.unique(table, return_inverse=True)
-    else:
-        frames, places = table.ravel(), np.arange(table.size)
-    places = places.reshape(table.shape)
-
-    maps = video[frames].transpose(3, 0, 1, 2)[None]
-    for kernel, bias in weights[:2]:
-        windows, places = distinct_rows(sliding_window_view(places, kernel.shape[1], axis=1))
-        maps = pooled_convolution(maps, kernel, bias, windows, pool)
-        maps = maps.reshape(-1, 1, *maps.shape[2:])
-
-    kernel, bias = weights[2]
-    groups, _, count = maps.shape[:3]
-    responses = maps.reshape(groups, count, -1) @ kernel.reshape(groups, -1, kernel.shape[-1])
-    features = jnp.tanh(responses.swapaxes(0, 1) + bias)  # Eq. 10
-    return features[places].reshape(len(places), -1)

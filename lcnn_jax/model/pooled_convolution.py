@@ -1,21 +1,22 @@
-"""A 3D convolution with max-pooling, computed once for frames that several windows share.
+"""A 3D convolution with max-pooling, as a few matrix products.
 
-The convolution is linear in each frame, so every frame meets every time slice of the kernel once,
-and a window of frames only adds up those responses. The spatial part is one matrix product that
-yields all positions of a pooling block together: XLA's own convolutions are several times slower
-with so few channels.
+XLA's own convolutions are several times slower with so few channels. Here a Fourier transform along
+the width turns a kernel's columns into one complex number for each frequency. For each frequency,
+one product then covers the kernel's rows, and yields all rows of a pooling block together.
 """
 
+import math
 from functools import reduce
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float, Int
 
-# What the backward pass keeps; it rebuilds the far larger patches.
-RESIDUALS = "pooled_convolution"
+# The axes of 2 are a complex number's halves. `rows` is the height under a pooling block.
+Spectrum = Float[Array, "frequencies groups time 2 pool kernels 2 planes rows"]
+Spectra = Float[Array, "frequencies 2 groups planes frames height clips"]
+Windows = Int[np.ndarray, "windows time"]
 
 
 def pooled_size(size: int, kernel: int, pool: int) -> int:
@@ -23,92 +24,113 @@ def pooled_size(size: int, kernel: int, pool: int) -> int:
     return (size - kernel + 1) // pool
 
 
-def spread_kernel(
-    kernel: Float[Array, "groups time rows columns planes kernels"], pool: int
-) -> Float[Array, "groups time places kernels rows+pool-1 columns+pool-1 planes"]:
-    """The kernel moved to each place of a pooling block, and padded with zeros."""
+def kernel_spectrum(
+    kernel: Float[Array, "groups time rows columns planes kernels"], width: int, pool: int
+) -> Spectrum:
+    """The kernel's transform for maps of this width, moved to each row of a pooling block."""
     _, _, rows, columns, _, _ = kernel.shape
-
-    def moves(size: int) -> np.ndarray:
-        return np.stack([np.eye(size, size + pool - 1, k, np.float32) for k in range(pool)])
-
-    moved = jnp.einsum(
-        "gtrcpk,ary,bcx->gtabkyxp", kernel, moves(rows), moves(columns), precision="highest"
-    )
-    return moved.reshape(*moved.shape[:2], pool * pool, *moved.shape[4:])
+    cos, sin = _waves(width, kernel.dtype)[..., :columns].swapaxes(0, 1)
+    rotations = np.array([[cos, sin], [-sin, cos]])
+    moves = np.stack([np.eye(rows, rows + pool - 1, k, np.float32) for k in range(pool)])
+    return jnp.einsum("gtrcpk,oivc,ary->vgtoakipy", kernel, rotations, moves, precision="highest")
 
 
 def pooled_convolution(
-    maps: Float[Array, "groups planes frames height width"],
-    spread: Float[Array, "groups time places kernels rows columns planes"],
+    maps: Float[Array, "width groups planes frames height clips"],
+    spectrum: Spectrum,
     bias: Float[Array, "groups kernels"],
-    windows: Int[np.ndarray, "windows time"],
-    pool: int,
-) -> Float[Array, "groups kernels windows pooled_height pooled_width"]:
-    """Eq. 9 on each window of frames, then the maximum of each `pool` x `pool` block."""
-    groups, time, places, kernels, rows, columns, _ = spread.shape
-    _, _, frames, height, width = maps.shape
-    height, width = (height - rows) // pool + 1, (width - columns) // pool + 1
+    windows: Windows,
+    columns: int,
+) -> Float[Array, "pooled_width groups kernels windows pooled_height clips"]:
+    """Eq. 9 on each window of frames, then the maximum of each pooling block."""
+    width, groups, _, frames, height, clips = maps.shape
+    frequencies, _, _, _, pool, kernels, _, _, rows = spectrum.shape
+    waves = _waves(width, maps.dtype).reshape(-1, width)
+    spectra = (waves @ maps.reshape(width, -1)).reshape(frequencies, 2, *maps.shape[1:])
 
-    # What each pooling block depends on: [groups, rows * columns * planes, frames * blocks].
-    by_column = _strided_shifts(maps[..., None], columns, width, pool)
-    patches = _strided_shifts(by_column, rows, height, pool)
-    patches = patches.reshape(groups, -1, frames * height * width)
+    under_blocks = np.arange(rows)[:, None] + np.arange(0, height - rows + 1, pool)
+    respond = _window_by_window if len(windows) <= frames else _frame_by_frame
+    responses = respond(spectra, spectrum, windows, under_blocks)
 
-    responses = spread.reshape(groups, time * places * kernels, -1) @ patches
-    responses = responses.reshape(groups, time, places, kernels, frames, height * width)
-    summed = _sum_over_windows(responses, windows)
+    new_width = pooled_size(width, columns, pool)
+    by_place = np.arange(new_width * pool).reshape(-1, pool).T.ravel()
+    blocks = (waves.T[by_place] / frequencies) @ responses.reshape(len(waves), -1)
+    pooled = _largest(blocks.reshape(pool, new_width * groups, pool, -1))
+    pooled = pooled.reshape(new_width, groups, kernels, len(windows), -1, clips)
     # tanh and the bias are monotonic, so they can wait until after the pooling.
-    pooled = checkpoint_name(_largest(summed), RESIDUALS) + bias[:, :, None, None]
-    return jnp.tanh(pooled).reshape(groups, kernels, len(windows), height, width)
+    return jnp.tanh(pooled + bias[:, :, None, None, None])
 
 
-def _strided_shifts(values: Array, shifts: int, length: int, stride: int) -> Array:
-    """For each shift, `length` values along the last axis but one, `stride` apart.
-
-    The shifts are stacked into axis 1, and the last two axes come back merged.
-    """
-    groups, planes, *middle, size, inner = values.shape
-    values = jnp.pad(values, [*[(0, 0)] * (values.ndim - 2), (0, -size % stride), (0, 0)])
-    # Sorted by remainder, every strided run is contiguous, so copying it is cheap.
-    phases = jnp.moveaxis(values.reshape(groups, planes, *middle, -1, stride, inner), -2, 1)
-    phases = phases.reshape(groups, stride * planes, *middle, -1)
-    runs = [
-        phases[:, : (shifts - step * stride) * planes, ..., step * inner : (step + length) * inner]
-        for step in range(-(-shifts // stride))
-    ]
-    return jnp.concatenate(runs, axis=1)
+def _waves(width: int, dtype: np.dtype) -> Float[np.ndarray, "frequencies 2 width"]:
+    """Cosines and sines. At half-integer frequencies none is constant, so all are treated alike."""
+    count = -(-width // 2)
+    angles = (np.arange(count)[:, None] + 0.5) * np.arange(width) * np.pi / count
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(dtype)
 
 
-def _sum_over_windows(
-    responses: Float[Array, "groups time places kernels frames blocks"], windows: np.ndarray
-) -> Float[Array, "groups places kernels windows blocks"]:
-    """Add up the responses of each window's frames, each to its own time slice of the kernel."""
-    count, time = windows.shape
-    if np.array_equal(windows, np.arange(count)[:, None] + np.arange(time)):
-        # Sliding windows, as in a training step: a slice's gradient is cheaper than a gather's.
-        slices = jnp.unstack(responses, axis=1)
-        return reduce(jnp.add, (slices[t][..., t : t + count, :] for t in range(time)))
-    rows = np.arange(responses[..., 0].size, dtype=np.int32).reshape(responses.shape[:-1])
-    flat = responses.reshape(rows.size, -1)
-    picked = (jnp.take(flat, rows[:, t][..., windows[:, t]], 0, mode="clip") for t in range(time))
-    return reduce(jnp.add, picked)
+def _window_by_window(
+    spectra: Spectra, spectrum: Spectrum, windows: Windows, under_blocks: np.ndarray
+) -> Array:
+    """One product covers the kernel's time too. It is the least work for a single segment."""
+    patches = _patches(spectra, under_blocks)
+    patches = np.stack([patches[..., frames, :] for frames in windows.T], axis=2)
+    kernel = jnp.moveaxis(spectrum, 2, 5)
+    responses = _product(kernel, _take(spectra, patches), inputs=4)
+    return responses.swapaxes(1, 2)
+
+
+def _frame_by_frame(
+    spectra: Spectra, spectrum: Spectrum, windows: Windows, under_blocks: np.ndarray
+) -> Array:
+    """Each frame meets each time slice of the kernel once, however many windows share it."""
+    responses = _product(spectrum, _take(spectra, _patches(spectra, under_blocks)), inputs=3)
+    responses = responses.reshape(*responses.shape[:-1], spectra.shape[-3], -1)
+    by_time = _positions(responses).transpose(2, 0, 3, 1, 4, 5, 6)
+    picked = (each[..., frames] for each, frames in zip(by_time, windows.T, strict=True))
+    return reduce(jnp.add, (_take(responses, positions) for positions in picked))
+
+
+def _patches(
+    spectra: Spectra, under_blocks: np.ndarray
+) -> Int[np.ndarray, "frequencies groups 2 planes rows frames blocks"]:
+    return _positions(spectra)[..., under_blocks].swapaxes(1, 2).swapaxes(4, 5)
+
+
+def _product(kernel: Array, patches: Array, inputs: int) -> Array:
+    """For each frequency and group, a product over the kernel's last `inputs` axes."""
+    batch, size = kernel.shape[:2], math.prod(kernel.shape[-inputs:])
+    responses = kernel.reshape(*batch, -1, size) @ patches.reshape(*batch, size, -1)
+    return responses.reshape(*kernel.shape[:-inputs], -1)
+
+
+def _positions(values: Array) -> np.ndarray:
+    """A number for each run along the last axis. Rearrange these, then `_take` them."""
+    return np.arange(values.size // values.shape[-1], dtype=np.int32).reshape(values.shape[:-1])
+
+
+def _take(values: Array, positions: np.ndarray) -> Array:
+    """Copying whole runs is the one rearrangement that XLA does quickly on a CPU, both ways."""
+    return jnp.take(values.reshape(-1, values.shape[-1]), positions.ravel(), axis=0, mode="clip")
+
+
+def _places(blocks: Array) -> list[Array]:
+    return [blocks[column, :, row] for column, row in np.ndindex(len(blocks), len(blocks))]
 
 
 @jax.custom_jvp
-def _largest(candidates: Array) -> Array:
-    """The maximum over axis 1, unrolled so that XLA fuses it with the sums before it."""
-    return reduce(jnp.maximum, jnp.unstack(candidates, axis=1))
+def _largest(blocks: Float[Array, "pool outer pool inner"]) -> Float[Array, "outer inner"]:
+    """The maximum of each block. Of equal values, only the first takes the gradient."""
+    return reduce(jnp.maximum, _places(blocks))
 
 
 @_largest.defjvp
 def _largest_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    (candidates,), (tangent,) = primals, tangents
-    largest, *others = jnp.unstack(candidates, axis=1)
+    (blocks,), (tangent,) = primals, tangents
+    largest, *others = _places(blocks)
     winner = jnp.zeros(largest.shape, jnp.int32)
     for place, other in enumerate(others, start=1):
         winner = jnp.where(other > largest, place, winner)
         largest = jnp.maximum(largest, other)
-    winner = checkpoint_name(winner, RESIDUALS)
-    won = winner[:, None] == jax.lax.broadcasted_iota(jnp.int32, candidates.shape, 1)
-    return largest, jnp.where(won, tangent, 0).sum(axis=1)
+    pool = len(blocks)
+    won = winner[:, None] == np.arange(pool * pool).reshape(pool, 1, pool, 1)
+    return largest, jnp.where(won, tangent, 0).sum(axis=(0, 2))
