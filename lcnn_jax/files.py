@@ -1,7 +1,7 @@
 """Writing results so that neither a crash nor a second command can spoil them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,13 +29,34 @@ def exclusive(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(path.name + _PARTIAL)
-    with partial.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace a file whole, or not at all. Text is written as UTF-8."""
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """Replace no file until all are on the disk. An `OSError` names the file that failed."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            data = content.encode() if isinstance(content, str) else content
+            if path.exists() and not path.is_file():  # renaming would replace a device or a pipe
+                path.write_bytes(data)
+                continue
+            target = path.resolve()  # a link keeps pointing at the file
+            partial = target.with_name(target.name + _PARTIAL)
+            with partial.open("wb") as file:
+                staged[target] = partial
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in staged.items():
+            partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        for partial in staged.values():
+            partial.unlink(missing_ok=True)
 
 
 def is_vacant(folder: Path) -> bool:
