@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.io
 
-from lcnn_jax.data.class_folders import read_class_folders
 from lcnn_jax.data.read import read_clip
+from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.errors import DataError
 from tests.recordings import (
     assert_same_clip,
@@ -29,7 +29,7 @@ def touch(root, *names):
 def test_clips_are_listed_in_natural_order_without_strays(tmp_path):
     touch(tmp_path, "a10/1.mp4", "a2/10.AVI", "a2/9/1.png", "a2/notes.txt", "a2/._9.avi")
     touch(tmp_path, "README.md", ".DS_Store", "__MACOSX/a2/1.mp4", "a2/Thumbs.db")
-    dataset = read_class_folders(tmp_path)
+    dataset = open_dataset(tmp_path)
     assert dataset.classes == ("a2", "a10")
     assert [(example.id, example.label) for example in dataset] == [
         ("a2/9", "a2"),
@@ -48,7 +48,7 @@ def test_pairs_are_read_from_a_folder_each(tmp_path):
     write_frames(wave / "3", RGB, "RGB_{}.png")
     write_frames(wave / "3", DEPTH, "Depth_{}.png")
     np.savez(wave / "4.npz", rgb=RGB, depth=DEPTH)
-    dataset = read_class_folders(tmp_path)
+    dataset = open_dataset(tmp_path)
     assert len(dataset) == 4
     for example in dataset:
         assert_same_clip(pickle.loads(pickle.dumps(example.read))(), read_clip(RGB, DEPTH))
@@ -72,7 +72,7 @@ def test_pairs_are_read_from_a_folder_each(tmp_path):
 def test_a_lone_source_is_colour_or_depth_by_its_name_and_bits(tmp_path, name, write, kind, frames):
     (tmp_path / "wave").mkdir()
     write(tmp_path / "wave" / name, frames)
-    (example,) = read_class_folders(tmp_path)
+    (example,) = open_dataset(tmp_path)
     assert_same_clip(example.read(), read_clip(**{kind: frames}))
 
 
@@ -81,7 +81,7 @@ def test_every_problem_is_reported_at_once(tmp_path):
     touch(tmp_path, "wave/2_rgb.avi", "wave/2_depth.mat", "wave/3/depth.mat", "wave/3/ir.avi")
     (tmp_path / "wave/4.mp4").touch()
     with pytest.raises(DataError, match="has 8 problems") as caught:
-        read_class_folders(tmp_path)
+        open_dataset(tmp_path)
     for problem in [
         "loose.mp4: is in no class folder",
         "empty: has no clips",
@@ -98,6 +98,10 @@ def test_every_problem_is_reported_at_once(tmp_path):
 def test_a_folder_without_classes_is_refused(tmp_path):
     touch(tmp_path, "1.mp4")
     with pytest.raises(DataError, match="has no subfolders"):
-        read_class_folders(tmp_path)
-    with pytest.raises(DataError, match="absent: No such file"):
-        read_class_folders(tmp_path / "absent")
+        open_dataset(tmp_path)
+
+
+def test_a_folder_of_splits_is_not_taken_for_two_classes(tmp_path):
+    touch(tmp_path, "Train/wave/1.png", "val/wave/1.png")
+    with pytest.raises(DataError, match="its subfolders are splits, not classes"):
+        open_dataset(tmp_path)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lcnn_jax.data.manifest import read_manifest
 from lcnn_jax.data.read import read_clip
+from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.errors import DataError
 from tests.recordings import assert_same_clip, colour_clip, depth_clip
 
@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 
 def listed(folder, text, **options):
     (folder / "clips.csv").write_bytes(text.encode())
-    return read_manifest(folder / "clips.csv", **options)
+    return open_dataset(folder / "clips.csv", **options)
 
 
 def test_every_column_is_read(folder, monkeypatch):
@@ -39,7 +39,7 @@ def test_every_column_is_read(folder, monkeypatch):
         f",colour.npy,{folder}/clips/0.npy,step 2,,,val\n"
     )
     monkeypatch.chdir(folder)
-    dataset = read_manifest("all.csv")
+    dataset = open_dataset("all.csv")
     monkeypatch.chdir(folder.parent)
     first, second = dataset
     assert dataset.classes == ("step 2", "step 10")
@@ -144,7 +144,7 @@ def test_a_malformed_manifest_is_refused(folder, text, cause):
 def test_another_encoding_is_refused_with_the_remedy(folder, encoding):
     (folder / "old.csv").write_text("depth,label\nclips/0.npy,café\n", encoding)
     with pytest.raises(DataError, match="save it as 'CSV UTF-8'"):
-        read_manifest(folder / "old.csv")
+        open_dataset(folder / "old.csv")
 
 
 @given(st.text(',;"\n\r\0 \\x1', min_size=1))

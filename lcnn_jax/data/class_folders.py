@@ -1,15 +1,15 @@
 """A folder with one subfolder per class, in which each file or folder is one clip."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lcnn_jax.data.clip import Clip, StreamName
-from lcnn_jax.data.dataset import Dataset, Example
-from lcnn_jax.data.listing import clean_name, listed_dataset
+from lcnn_jax.data.dataset import SPLITS, Example
+from lcnn_jax.data.listing import SPLIT_SPELLINGS, Files, Listing, clean_name, make_listing
 from lcnn_jax.data.read import check_source_exists, open_stream, read_clip
 from lcnn_jax.data.readers.arrays import npz_arrays
 from lcnn_jax.data.readers.folders import frame_series, visible_entries
@@ -25,59 +25,62 @@ _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml
 _PAIR_LAYOUT = "a colour and depth pair goes in its own folder, as CLASS/CLIP/rgb and CLIP/depth"
 
 
-def read_class_folders(root: Path) -> Dataset:
-    """Lists the clips under `root`, in natural order, without decoding any.
+def list_class_folders(root: Path) -> Listing:
+    """Lists the clips under `root`, in natural order, and their problems.
 
     A clip is a file, a folder of frames, or a folder that holds `rgb` and `depth`, each a file or
     a folder of frames.
 
     Raises:
-        DataError: listing every problem.
+        DataError: if its subfolders are not classes at all.
     """
     root = Path(root)
     folders = [entry for entry in _ordered_entries(root) if entry.is_dir()]
     if not folders:
         raise DataError(f"{root}: has no subfolders; it should have one for each class")
+    if all(folder.name.lower() in (*SPLITS, *SPLIT_SPELLINGS) for folder in folders):
+        raise DataError(
+            f"{root}: its subfolders are splits, not classes; give one of them, such as "
+            f"{folders[-1]}, or list the clips in a manifest with a split column"
+        )
     problems = [
         f"{entry}: is in no class folder"
         for entry in _ordered_entries(root)
         if entry.is_file() and entry.suffix.lower() in _CLIP_SUFFIXES
     ]
-    examples = []
+    listed: list[tuple[Example, Files]] = []
     for folder in folders:
-        try:
-            clips = _clips_of_class(folder)
-        except DataError as error:
-            problems.append(str(error))
-            continue
-        problems += _unpaired(clips)
-        label = clean_name(folder.name)
+        clips, faults = _clips_of_class(folder)
+        problems += faults
         for clip in clips:
             try:
-                examples.append(Example(f"{folder.name}/{clip.name}", label, _reader(clip)))
+                listed.append(_listed_clip(clip))
             except DataError as error:
                 problems.append(str(error))
-    return listed_dataset(str(root), examples, problems)
+    return make_listing(str(root), listed, problems)
 
 
 def _ordered_entries(folder: Path) -> list[Path]:
     return sorted(visible_entries(folder), key=lambda entry: natural_order(entry.name))
 
 
-def _clips_of_class(folder: Path) -> list[Path]:
-    clips = [
-        entry
-        for entry in _ordered_entries(folder)
-        if entry.is_dir() or entry.suffix.lower() not in _NOTE_SUFFIXES
-    ]
-    if not clips:
-        raise DataError(f"{folder}: has no clips")
-    if images := [clip for clip in clips if clip.suffix.lower() in IMAGE_SUFFIXES]:
-        raise DataError(
+def _clips_of_class(folder: Path) -> tuple[list[Path], list[str]]:
+    """The entries that should be clips, and what is wrong with the folder."""
+    try:
+        entries = _ordered_entries(folder)
+    except DataError as error:
+        return [], [str(error)]
+    not_clips = _NOTE_SUFFIXES | IMAGE_SUFFIXES
+    clips = [entry for entry in entries if entry.is_dir() or entry.suffix.lower() not in not_clips]
+    faults = list(_unpaired(clips))
+    if images := [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES]:
+        faults.append(
             f"{folder}: holds images such as {images[0].name}; "
             "each clip's frames go in a folder of their own, inside the class folder"
         )
-    return clips
+    elif not clips:
+        faults.append(f"{folder}: has no clips")
+    return clips, faults
 
 
 def _unpaired(clips: list[Path]) -> Iterator[str]:
@@ -90,12 +93,23 @@ def _unpaired(clips: list[Path]) -> Iterator[str]:
             yield f"{other} and {clip.name} look like one recording; {_PAIR_LAYOUT}"
 
 
-def _reader(clip: Path) -> Callable[[], Clip]:
+def _listed_clip(clip: Path) -> tuple[Example, Files]:
+    files = _named_sources(clip)
+    read = (
+        partial(read_clip, files.get("rgb"), files.get("depth"))
+        if files
+        else partial(_read_lone, clip.absolute())
+    )
+    return Example(f"{clip.parent.name}/{clip.name}", clean_name(clip.parent.name), read), files
+
+
+def _named_sources(clip: Path) -> Files:
+    """The parts of a clip's folder that are named as colour or depth; none for a lone source."""
     check_source_exists(clip)
     if not clip.is_dir():
         if clip.suffix.lower() not in _CLIP_SUFFIXES:
             raise DataError(f"{clip}: is not a video, .npy, .npz or .mat file")
-        return partial(_read_lone, clip.absolute())
+        return {}
 
     parts = dict.fromkeys(frame_series(clip), clip)
     for entry in _ordered_entries(clip):
@@ -103,9 +117,9 @@ def _reader(clip: Path) -> Callable[[], Clip]:
             parts[entry.name] = entry
     if not parts:
         raise DataError(f"{clip}: has no frames (PNG, JPEG or TIFF files)")
-    named = {named_stream(name): source for name, source in parts.items() if named_stream(name)}
+    named = {kind: source for name, source in parts.items() if (kind := named_stream(name))}
     if not named and list(parts.values()) == [clip]:
-        return partial(_read_lone, clip.absolute())
+        return {}
     unnamed = sum(named_stream(name) is None for name in parts)
     if len(named) + unnamed < len(parts) or (unnamed and len(named) < 2):
         raise DataError(
@@ -114,8 +128,7 @@ def _reader(clip: Path) -> Callable[[], Clip]:
         )
     for source in named.values():
         check_source_exists(source)
-    sources = {kind: source.absolute() for kind, source in named.items()}
-    return partial(read_clip, sources.get("rgb"), sources.get("depth"))
+    return {kind: source.absolute() for kind, source in named.items()}
 
 
 def _read_lone(path: Path) -> Clip:

@@ -1,13 +1,42 @@
-"""The last step of listing a user's clips, from a manifest or from class folders."""
+"""What a manifest or class folders list, and what is wrong with it."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from lcnn_jax.data.clip import StreamName
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.readers.names import natural_order
 from lcnn_jax.errors import DataError
 
+Files = Mapping[StreamName, Path]
+
+SPLIT_SPELLINGS = {"training": "train", "val": "validation", "testing": "test"}
+
 _MAX_SHOWN_PROBLEMS = 100
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A dataset as far as it could be listed, without decoding anything.
+
+    Attributes:
+        dataset: the clips that are listed rightly.
+        problems: what is wrong with the rest.
+        files: by clip id, the files or frame folders whose stream is known before reading them.
+        refused_files: the same for clips that are not in `dataset`.
+    """
+
+    dataset: Dataset
+    problems: Sequence[str] = ()
+    files: Mapping[str, Files] = field(default_factory=dict)
+    refused_files: Sequence[Files] = ()
+
+    def complete(self) -> Dataset:
+        """The dataset, or one error that lists its problems."""
+        raise_problems(self.dataset.name, self.problems)
+        return self.dataset
 
 
 def clean_name(text: str) -> str:
@@ -26,10 +55,15 @@ def raise_problems(name: str, problems: Sequence[str]) -> None:
         raise DataError("\n  ".join([f"{name} has {len(problems)} problems:", *shown]))
 
 
-def listed_dataset(name: str, examples: Sequence[Example], problems: Sequence[str]) -> Dataset:
-    """The dataset, or one error that lists every problem found."""
-    raise_problems(name, problems)
-    if not examples:
-        raise DataError(f"{name}: lists no clips")
+def make_listing(
+    name: str,
+    clips: Sequence[tuple[Example, Files]],
+    problems: Sequence[str],
+    refused_files: Iterable[Files] = (),
+) -> Listing:
+    if not clips and not problems:
+        problems = [f"{name}: lists no clips"]
+    examples = tuple(example for example, _ in clips)
     classes = sorted({example.label for example in examples} - {""}, key=natural_order)
-    return Dataset(name, tuple(classes), tuple(examples))
+    files = {example.id: sources for example, sources in clips}
+    return Listing(Dataset(name, tuple(classes), examples), problems, files, tuple(refused_files))

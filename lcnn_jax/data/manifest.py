@@ -6,15 +6,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lcnn_jax.data.clip import STREAM_NAMES
-from lcnn_jax.data.dataset import SPLITS, Dataset, Example
-from lcnn_jax.data.listing import clean_name, listed_dataset
+from lcnn_jax.data.dataset import SPLITS, Example
+from lcnn_jax.data.listing import SPLIT_SPELLINGS, Files, Listing, clean_name, make_listing
 from lcnn_jax.data.read import check_source_exists, read_clip
 from lcnn_jax.data.readers.failures import reading
 from lcnn_jax.data.readers.names import named_stream
@@ -24,33 +23,35 @@ COLUMNS = ("rgb", "depth", "label", "subject", "fps", "split", "fold")
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 20
-_SPLIT_SPELLINGS = {"training": "train", "val": "validation", "testing": "test"}
 
 
-def read_manifest(path: Path, *, labelled: bool = True) -> Dataset:
-    """Lists a manifest's clips, in its order, without decoding any.
+def list_manifest(path: Path, *, labelled: bool = True) -> Listing:
+    """Lists a manifest's clips in its order, and its problems with their lines.
 
     Args:
         path: a UTF-8 CSV file with some of `COLUMNS`. Paths in it are absolute or relative to it.
         labelled: whether every row must have a label; False for prediction.
 
     Raises:
-        DataError: listing every problem, each with its line.
+        DataError: if the file cannot be read as a table of clips at all.
     """
     path = Path(path)
     header, rows = _read_table(path)
-    _check_header(header, path, labelled)
     cells = [(line, dict(zip(header, row, strict=False)), row) for line, row in rows]
     used = {column for column in COLUMNS if any(named.get(column) for _, named, _ in cells)}
-    if {"split", "fold"} <= used:
-        raise DataError(f"{path}: has both split and fold; keep one of the two columns")
+    header_faults = _header_faults(header, labelled)
     required = used & {"split", "fold"}
+    if len(required) == 2:
+        header_faults.append("has both split and fold; keep one of the two columns")
+        required = set()
     if labelled:
-        required |= {"label"} | (used & set(STREAM_NAMES))
+        required |= {"label"}.intersection(header) | used.intersection(STREAM_NAMES)
 
-    examples: list[Example] = []
-    problems: list[str] = []
+    problems = [f"{path}: {fault}" for fault in header_faults]
+    clips: list[tuple[Example, Files]] = []
+    refused: list[Files] = []
     spellings: dict[str, str] = {}
+    listings: Counter[str] = Counter()
     for line, named, row in cells:
         values, faults = _parse_row(named, required, path.absolute().parent)
         if any(row[len(header) :]):
@@ -59,9 +60,12 @@ def read_manifest(path: Path, *, labelled: bool = True) -> Dataset:
         if (other := spellings.setdefault(label.casefold(), label)) != label:
             faults.append(f"label '{label}' differs only in case from '{other}' above")
         problems += [f"{path}, line {line}: {fault}" for fault in faults]
-        if not faults:
-            examples.append(_example(named, values))
-    return listed_dataset(str(path), _with_unique_ids(examples), problems)
+        files = {stream: values[stream] for stream in STREAM_NAMES if stream in values}
+        if faults or header_faults:
+            refused.append(files)
+        else:
+            clips.append((_example(_unique_id(named, listings), values), files))
+    return make_listing(str(path), clips, problems, refused)
 
 
 def _read_table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -103,7 +107,7 @@ def _rows(
         raise DataError(f"{path}, line {line}: check this row's quotes ({error})") from None
 
 
-def _check_header(header: list[str], path: Path, labelled: bool) -> None:
+def _header_faults(header: list[str], labelled: bool) -> list[str]:
     """Other columns are ignored, so one that is nearly ours must not pass unnoticed."""
     faults = [f"column {column} appears twice" for column in COLUMNS if header.count(column) > 1]
     absent = [column for column in COLUMNS if column not in header]
@@ -114,8 +118,7 @@ def _check_header(header: list[str], path: Path, labelled: bool) -> None:
             faults.append(f"column '{column}' is not read; name it {meant[0]}, or remove it")
     if labelled and "label" in absent:
         faults.append(f"has no column named label, only {', '.join(header)}")
-    if faults:
-        raise DataError("\n".join(f"{path}: {fault}" for fault in faults))
+    return faults
 
 
 def _parse_row(
@@ -170,7 +173,7 @@ def _parse_fps(text: str) -> float:
 
 
 def _parse_split(text: str) -> str:
-    split = _SPLIT_SPELLINGS.get(text.lower(), text.lower())
+    split = SPLIT_SPELLINGS.get(text.lower(), text.lower())
     if split not in SPLITS:
         raise DataError(f"is '{text}', but must be one of {', '.join(SPLITS)}")
     return split
@@ -183,9 +186,9 @@ def _parse_fold(text: str) -> int:
     return int(whole[1])
 
 
-def _example(cells: dict[str, str], values: dict[str, Any]) -> Example:
+def _example(name: str, values: dict[str, Any]) -> Example:
     return Example(
-        id=(cells.get("rgb") or cells["depth"]).replace("\\", "/"),
+        id=name,
         label=values.get("label", ""),
         read=partial(read_clip, values.get("rgb"), values.get("depth"), fps=values.get("fps")),
         subjects=(values["subject"],) if "subject" in values else (),
@@ -194,11 +197,7 @@ def _example(cells: dict[str, str], values: dict[str, Any]) -> Example:
     )
 
 
-def _with_unique_ids(examples: list[Example]) -> list[Example]:
-    seen: Counter[str] = Counter()
-    unique = []
-    for example in examples:
-        seen[example.id] += 1
-        repeat = f" (listing {seen[example.id]})" if seen[example.id] > 1 else ""
-        unique.append(replace(example, id=example.id + repeat))
-    return unique
+def _unique_id(cells: dict[str, str], listings: Counter[str]) -> str:
+    name = (cells.get("rgb") or cells["depth"]).replace("\\", "/")
+    listings[name] += 1
+    return name if listings[name] == 1 else f"{name} (listing {listings[name]})"

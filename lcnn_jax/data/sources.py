@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from lcnn_jax.data.class_folders import read_class_folders
+from lcnn_jax.data.class_folders import list_class_folders
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.data.manifest import read_manifest
+from lcnn_jax.data.listing import Listing
+from lcnn_jax.data.manifest import list_manifest
 from lcnn_jax.data.store.catalogue import builder_class, builder_names, make_builder, name_hint
 from lcnn_jax.errors import DataError
 
@@ -53,19 +54,26 @@ def open_dataset(
         data_dir: where builds are kept, as for `build_dataset`.
         labelled: whether every clip must have a label.
     """
+    return list_dataset(data, data_dir=data_dir, labelled=labelled).complete()
+
+
+def list_dataset(
+    data: str | Path, *, data_dir: Path | None = None, labelled: bool = True
+) -> Listing:
+    """As `open_dataset`, but keeps the clips that are listed rightly beside the problems."""
     path = Path(data).expanduser()
     name = str(data).removeprefix("tfds:")
     if name != str(data) or (_is_dataset_name(name) and not path.exists()):
-        return make_builder(name, data_dir).open()
+        return Listing(make_builder(name, data_dir).open())
     if isinstance(data, str) and _is_dataset_name(name) and _is_built(name, data_dir):
         raise DataError(
             f"{name} is both a built dataset and a path here: "
             f"write tfds:{name} for the dataset or ./{name} for the path"
         )
     if path.is_dir():
-        return read_class_folders(path)
+        return list_class_folders(path)
     if path.is_file():
-        return read_manifest(path, labelled=labelled)
+        return list_manifest(path, labelled=labelled)
     raise DataError(f"{data} is not a file, a folder or a dataset's name. {name_hint(str(data))}")
 
 
