@@ -1,6 +1,9 @@
 """Turns frames, however their values are stored, into small uint8 colour or raw depth."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,40 +12,73 @@ from lcnn_jax.data.shrink import shrink_colour, shrink_depth
 from lcnn_jax.data.stream import Stream
 from lcnn_jax.errors import DataError
 
+Result = TypeVar("Result")
+
+NO_DEPTH = "has no depth: every value is 0, negative, NaN or infinite"
+
 # Lossy compression tints a grey picture by a few levels; a colour map does so by a hundred.
 _GREY_TOLERANCE = 24
 _MAX_TINTED_SHARE = 0.002
 
 
-def colour_frames(stream: Stream, positions: Sequence[int]) -> np.ndarray:
-    """`[positions, height, width, 3]` shrunken uint8 RGB."""
-    # Which value is white is one decision for the whole clip, or dark frames would be brightened.
+class _BrighterThanWhiteError(Exception):
+    pass
+
+
+def with_white_level(stream: Stream, use: Callable[[int], Result]) -> Result:
+    """The result of `use(white)`, for the lowest level of white that no frame of it exceeds.
+
+    White is one decision for a whole recording, or dark frames would be brightened. So `use`,
+    which passes it to `colour_frames`, starts again when it meets a frame that is too bright.
+    """
     for white in (1, 255, 65535):
-        kept = []
-        for frame in _checked_frames(stream, positions):
-            visible = frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1]
-            eight_bit = _to_eight_bits(visible, white, stream.name)
-            if eight_bit is None:
-                break
-            kept.append(shrink_colour(eight_bit))
-        else:
-            frames = np.ascontiguousarray(np.stack(kept))
-            return frames if frames.shape[3] == 3 else frames.repeat(3, axis=3)
+        with suppress(_BrighterThanWhiteError):
+            return use(white)
     raise DataError(f"{stream.name}: colour values must lie in 0-1, 0-255 or (integers) 0-65535")
 
 
-def depth_frames(stream: Stream, positions: Sequence[int]) -> np.ndarray:
-    """`[positions, height, width]` shrunken depth: uint16 if that loses nothing, else float32."""
-    kept = [
-        shrink_depth(_zero_where_missing(_grey_channel(frame, stream.name)))
-        for frame in _checked_frames(stream, positions)
-    ]
-    frames = np.ascontiguousarray(np.stack(kept))
-    if not frames.any():
-        raise DataError(f"{stream.name}: has no depth: every value is 0, negative, NaN or infinite")
+def colour_frames(stream: Stream, positions: np.ndarray, white: int) -> Iterator[np.ndarray]:
+    """The shrunken uint8 frames at `positions`, which may repeat but never fall."""
+
+    def convert(frame: np.ndarray) -> np.ndarray:
+        visible = frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1]
+        eight_bit = _to_eight_bits(visible, white, stream.name)
+        if eight_bit is None:
+            raise _BrighterThanWhiteError
+        return shrink_colour(eight_bit)
+
+    return _converted(stream, positions, convert)
+
+
+def depth_frames(stream: Stream, positions: np.ndarray) -> Iterator[np.ndarray]:
+    """The shrunken depth frames at `positions`, which may repeat but never fall."""
+
+    def convert(frame: np.ndarray) -> np.ndarray:
+        return shrink_depth(_zero_where_missing(_grey_channel(frame, stream.name)))
+
+    return _converted(stream, positions, convert)
+
+
+def stack_colour(shrunken: Iterable[np.ndarray]) -> np.ndarray:
+    """`[frames, height, width, 3]` uint8 RGB."""
+    frames = np.ascontiguousarray(np.stack(list(shrunken)))
+    return frames if frames.shape[3] == 3 else frames.repeat(3, axis=3)
+
+
+def stack_depth(shrunken: Iterable[np.ndarray]) -> np.ndarray:
+    """`[frames, height, width]`: uint16 if that loses nothing, else float32."""
+    frames = np.ascontiguousarray(np.stack(list(shrunken)))
     if frames.dtype.kind == "f" and (frames.max() > 65535 or (frames != np.rint(frames)).any()):
         return frames
     return frames.astype(np.uint16, copy=False)
+
+
+def _converted(
+    stream: Stream, positions: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
+) -> Iterator[np.ndarray]:
+    distinct, repeats = np.unique(positions, return_counts=True)
+    for frame, times in zip(_checked_frames(stream, distinct.tolist()), repeats, strict=True):
+        yield from itertools.repeat(convert(frame), times)
 
 
 def _checked_frames(stream: Stream, positions: Sequence[int]) -> Iterator[np.ndarray]:

@@ -1,12 +1,20 @@
 """Chooses which frames of a recording to keep, and aligns colour with depth."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.limits import check_frame_count
-from lcnn_jax.data.pixels import colour_frames, depth_frames
+from lcnn_jax.data.pixels import (
+    NO_DEPTH,
+    colour_frames,
+    depth_frames,
+    stack_colour,
+    stack_depth,
+    with_white_level,
+)
 from lcnn_jax.data.stream import Stream
 from lcnn_jax.errors import DataError
 
@@ -17,12 +25,49 @@ _MAX_COUNT_RATIO = 2.5
 _DURATION_TOLERANCE = 0.15
 
 
-def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None = None) -> Clip:
-    """Keeps at most `MAX_FRAMES` shrunken frames, evenly spaced in time.
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Colour and depth on one time line, not yet decoded. Make one with `synchronise`.
 
-    The leading stream is colour if there is any, else depth. Positions and times are its own, and
-    none of its frames is repeated. Each is paired with the depth frame nearest in time. Streams
-    with clocks are taken to start together, and others to start and end together.
+    The leading stream is colour if there is any, else depth. Positions and times are its own.
+
+    Attributes:
+        rgb: the colour frames, or None.
+        depth: the depth frames, or None.
+        clock: `[count + 1]` seconds at which each frame starts and the last one ends, or None.
+        depth_positions: `[count]` the depth frame that goes with each frame.
+    """
+
+    rgb: Stream | None
+    depth: Stream | None
+    clock: np.ndarray | None
+    depth_positions: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(self.depth_positions)
+
+    @property
+    def name(self) -> str:
+        leading = self.rgb or self.depth
+        assert leading is not None
+        return leading.name
+
+    def check_orientation(self, colour: np.ndarray, depth: np.ndarray) -> None:
+        """Refuses stacked frames of which one stream's are upright and the other's are not."""
+        assert self.depth is not None
+        shapes = [frames.shape[1] / frames.shape[2] for frames in (colour, depth)]
+        if min(shapes) < 0.9 and max(shapes) > 1.1:
+            raise DataError(
+                f"{self.name} and {self.depth.name} cannot be one recording: "
+                "one is upright and the other on its side"
+            )
+
+
+def synchronise(rgb: Stream | None, depth: Stream | None, fps: float | None = None) -> Recording:
+    """Pairs each frame of the leading stream with the depth frame nearest in time.
+
+    Streams with clocks are taken to start together, and others to start and end together.
 
     Args:
         rgb: the colour frames, or None.
@@ -37,32 +82,63 @@ def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None =
         raise DataError("a clip needs colour, depth or both")
     for stream in streams:
         check_frame_count(stream.count, stream.name)
-    leading = streams[0]
     clocks = _clocks(streams, fps)
-    positions = _evenly_spaced(leading.count, clocks[0])
+    positions = np.arange(streams[0].count)
     depth_positions = positions if len(streams) == 1 else _aligned(positions, streams, clocks)
+    clock = clocks[0]
+    if clock is None and clocks[-1] is not None:
+        clock = _stretched(clocks[-1], len(positions))
+    return Recording(rgb, depth, clock, depth_positions)
+
+
+def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None = None) -> Clip:
+    """Keeps at most `MAX_FRAMES` shrunken frames, evenly spaced in time.
+
+    No frame of the leading stream is repeated. The arguments are those of `synchronise`.
+    """
+    recording = synchronise(rgb, depth, fps)
+    clock = recording.clock
+    # A clock that follows from `fps` is steady, and one borrowed from depth chooses no frames.
+    leading = rgb or depth
+    assert leading is not None
+    positions = evenly_spaced(recording.count, leading.times)
 
     colour_kept = depth_kept = None
     if rgb is not None:
-        colour_kept = colour_frames(rgb, positions.tolist())
+        colour_kept = with_white_level(
+            rgb, lambda white: stack_colour(colour_frames(rgb, positions, white))
+        )
     if depth is not None:
-        distinct, repeats = np.unique(depth_positions, return_inverse=True)
-        depth_kept = depth_frames(depth, distinct.tolist())[repeats]
+        depth_kept = stack_depth(depth_frames(depth, recording.depth_positions[positions]))
+        if not depth_kept.any():
+            raise DataError(f"{depth.name}: {NO_DEPTH}")
     if colour_kept is not None and depth_kept is not None:
-        _check_orientation(colour_kept, depth_kept, streams)
-
-    clock = clocks[0]
-    if clock is None and clocks[-1] is not None:
-        clock = _stretched(clocks[-1], leading.count)
+        recording.check_orientation(colour_kept, depth_kept)
     return Clip(
         rgb=colour_kept,
         depth=depth_kept,
         positions=positions,
-        source_frames=leading.count,
+        source_frames=recording.count,
         times=None if clock is None else clock[positions],
         duration=None if clock is None else float(clock[-1]),
-        name=leading.name,
+        name=recording.name,
     )
+
+
+def evenly_spaced(count: int, clock: np.ndarray | None = None) -> np.ndarray:
+    """The positions of the frames to keep, of `count`."""
+    if count <= MAX_FRAMES:
+        return np.arange(count)
+    # Ignoring a steady clock makes a video and its frames in a folder give the same clip.
+    starts = np.arange(count) if clock is None or is_steady(clock) else clock[:-1]
+    # Where frames are sparse, several instants want the same one.
+    return strictly_rising(nearest(starts, np.linspace(0, starts[-1], MAX_FRAMES)), count - 1)
+
+
+def strictly_rising(positions: np.ndarray, last: int) -> np.ndarray:
+    """Moves repeated positions on to their successors, or back where they would pass `last`."""
+    rank = np.arange(len(positions))
+    return rank + np.minimum(np.maximum.accumulate(positions - rank), last - rank[-1])
 
 
 def check_frame_counts_agree(rgb: Stream, depth: Stream) -> None:
@@ -100,7 +176,7 @@ def _clocks(streams: list[Stream], fps: float | None) -> list[np.ndarray | None]
     return clocks
 
 
-def _is_steady(clock: np.ndarray | None) -> bool:
+def is_steady(clock: np.ndarray | None) -> bool:
     """Whether frames are evenly spaced, but for the rounding of timestamps."""
     if clock is None or len(clock) <= 2:
         return True
@@ -114,17 +190,6 @@ def _stretched(clock: np.ndarray, count: int) -> np.ndarray:
     return np.interp(np.linspace(0, len(clock) - 1, count + 1), np.arange(len(clock)), clock)
 
 
-def _evenly_spaced(count: int, clock: np.ndarray | None) -> np.ndarray:
-    if count <= MAX_FRAMES:
-        return np.arange(count)
-    # Ignoring a steady clock makes a video and its frames in a folder give the same clip.
-    starts = np.arange(count) if clock is None or _is_steady(clock) else clock[:-1]
-    wanted = nearest(starts, np.linspace(0, starts[-1], MAX_FRAMES))
-    # Where frames are sparse, several instants want the same one: take its successors instead.
-    rank = np.arange(MAX_FRAMES)
-    return rank + np.minimum(np.maximum.accumulate(wanted - rank), count - MAX_FRAMES)
-
-
 def _aligned(
     positions: np.ndarray, streams: list[Stream], clocks: list[np.ndarray | None]
 ) -> np.ndarray:
@@ -132,7 +197,7 @@ def _aligned(
     (rgb, depth), (rgb_clock, depth_clock) = streams, clocks
     if rgb_clock is None or depth_clock is None:
         check_frame_counts_agree(rgb, depth)
-        if rgb.count == depth.count or (_is_steady(rgb_clock) and _is_steady(depth_clock)):
+        if rgb.count == depth.count or (is_steady(rgb_clock) and is_steady(depth_clock)):
             return nearest(np.arange(depth.count), positions * depth.count / rgb.count)
         duration = next(clock[-1] for clock in clocks if clock is not None)
         rgb_clock, depth_clock = (
@@ -151,12 +216,3 @@ def _aligned(
     # The shift settles ties, at one rate twice the other, however the timestamps were rounded.
     shift = depth_clock[-1] / depth.count / 20
     return nearest(depth_clock[:-1], rgb_clock[positions] - shift)
-
-
-def _check_orientation(colour: np.ndarray, depth: np.ndarray, streams: list[Stream]) -> None:
-    colour_shape, depth_shape = (frames.shape[1] / frames.shape[2] for frames in (colour, depth))
-    if min(colour_shape, depth_shape) < 0.9 and max(colour_shape, depth_shape) > 1.1:
-        raise DataError(
-            f"{streams[0].name} and {streams[1].name} cannot be one recording: "
-            "one is upright and the other on its side"
-        )

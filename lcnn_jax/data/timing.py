@@ -3,7 +3,7 @@
 import numpy as np
 
 from lcnn_jax.data.clip import Clip
-from lcnn_jax.data.reduce import nearest
+from lcnn_jax.data.reduce import nearest, strictly_rising
 
 
 def kept_frames_at(clip: Clip, fractions: np.ndarray) -> np.ndarray:
@@ -15,11 +15,9 @@ def kept_frames_at(clip: Clip, fractions: np.ndarray) -> np.ndarray:
 def source_boundaries(clip: Clip, fractions: np.ndarray) -> np.ndarray:
     """The source frames at which to cut. No part is empty unless parts outnumber frames."""
     cuts = np.floor(_positions_at(clip, fractions) + 0.5 + 1e-3).astype(int)
-    parts = len(cuts) - 1
-    if clip.source_frames < parts:
+    if clip.source_frames < len(cuts) - 1:
         return cuts
-    rank = np.arange(len(cuts))
-    return rank + np.minimum(np.maximum.accumulate(cuts - rank), clip.source_frames - parts)
+    return strictly_rising(cuts, clip.source_frames)
 
 
 def seconds_at(clip: Clip, positions: np.ndarray) -> np.ndarray | None:
