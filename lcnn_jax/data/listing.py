@@ -67,3 +67,13 @@ def make_listing(
     classes = sorted({example.label for example in examples} - {""}, key=natural_order)
     files = {example.id: sources for example, sources in clips}
     return Listing(Dataset(name, tuple(classes), examples), problems, files, tuple(refused_files))
+
+
+def require_two_classes(training: Dataset) -> None:
+    """Refuses a training side that leaves nothing to tell apart."""
+    count = len({example.label for example in training})
+    if count < 2:
+        raise DataError(
+            f"{training.name}: training needs at least two classes, but the training side has "
+            f"{len(training)} clips of {count}"
+        )

@@ -1,0 +1,84 @@
+"""Reads one clip as training would, and keeps what the checks need to know about it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lcnn_jax.data.clip import STREAM_NAMES, StreamName
+from lcnn_jax.data.dataset import Example
+from lcnn_jax.data.listing import Files
+from lcnn_jax.data.prepare import prepare, streams_needed
+from lcnn_jax.data.read import read_clip
+from lcnn_jax.errors import DataError
+from lcnn_jax.model.config import ModelConfig
+
+ConfigFor = Callable[[tuple[StreamName, ...]], ModelConfig]
+
+
+@dataclass(frozen=True, slots=True)
+class ClipFacts:
+    """A readable clip, without its pixels.
+
+    Attributes:
+        example: its name and labels.
+        hashes: each stream's content hash.
+        source_frames: how many frames its source has.
+        still: the streams whose frames are all the same.
+        blank: those of them that show a single value.
+    """
+
+    example: Example
+    hashes: dict[StreamName, str]
+    source_frames: int
+    still: tuple[StreamName, ...]
+    blank: tuple[StreamName, ...]
+
+    @property
+    def streams(self) -> tuple[StreamName, ...]:
+        return tuple(self.hashes)
+
+
+class Reading(NamedTuple):
+    """A clip's facts and the network's input, as far as they exist; or why it cannot be read."""
+
+    facts: ClipFacts | None = None
+    video: np.ndarray | None = None
+    faults: Sequence[str] = ()
+
+
+def read_example(example: Example, files: Files, config_for: ConfigFor) -> Reading:
+    try:
+        clip = example.read()
+    except DataError as error:
+        # Reading a pair stops at its first bad file.
+        faults = dict.fromkeys([str(error), *(file_faults(files) if len(files) > 1 else ())])
+        named = [text if example.id in text else f"{example.id}: {text}" for text in faults]
+        return Reading(faults=named)
+    still = {
+        stream: frames[0]
+        for stream in clip.streams
+        if ((frames := clip.frames(stream)) == frames[0]).all()
+    }
+    facts = ClipFacts(
+        example=example,
+        hashes={stream: clip.content_hash([stream]) for stream in clip.streams},
+        source_frames=clip.source_frames,
+        still=tuple(still),
+        blank=tuple(stream for stream, frame in still.items() if (frame == frame[0, 0]).all()),
+    )
+    config = config_for(clip.streams)
+    has_channels = set(streams_needed(config)) <= set(clip.streams)
+    return Reading(facts, prepare(clip, config) if has_channels else None)
+
+
+def file_faults(files: Files) -> list[str]:
+    """What is wrong with each file, when it is read on its own."""
+    faults = []
+    for stream, path in files.items():
+        try:
+            read_clip(*(path if name == stream else None for name in STREAM_NAMES))
+        except DataError as error:
+            faults.append(str(error))
+    return faults
