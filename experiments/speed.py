@@ -12,7 +12,15 @@ from pathlib import Path
 
 from lcnn_jax.process import tune_process
 
-GROUPS = ("search", "training", "classes", "precision")
+GROUPS = (
+    "search",
+    "training",
+    "lite-search",
+    "lite-training",
+    "classes",
+    "segmentations",
+    "precision",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -26,14 +34,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # JAX shares the card with PyTorch, and reads this when it first touches a device.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # PyTorch's profiler would log into the table
-    from experiments.benchmark import machine, measure, paper_cases, report
+    from experiments.benchmark import groups, machine, measure, report
 
     try:
         machine.configure_torch()
         cases = [
             case
             for group in dict.fromkeys(options.only)
-            for case in paper_cases.GROUPS[group](options.batches, options.compile)
+            for case in groups.build(group, options.batches, options.compile)
         ]
         if not cases:
             sys.exit("Nothing to time: the precision rows need a GPU.")

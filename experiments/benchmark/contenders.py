@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 import torch
 
 from experiments.benchmark.machine import finish_torch, torch_peak_bytes
+from experiments.benchmark.targets import Target
+
+TOLERANCE = 1e-4
 
 Inputs: TypeAlias = tuple[jax.Array, ...]
 Outputs: TypeAlias = dict[str, np.ndarray]
@@ -25,13 +28,17 @@ class Contender(ABC):
     def bind(self, inputs: Inputs) -> Callable[[], dict[str, Any]]:
         """The call to time. It returns once the device has finished."""
 
-    @abstractmethod
     def outputs(self, inputs: Inputs) -> Outputs:
         """Run once, and bring the results to the host."""
+        return jax.device_get(self.bind(inputs)())
 
-    @abstractmethod
-    def peak_bytes(self, inputs: Inputs) -> int:
-        """The memory that a call needs beyond its inputs and weights."""
+    def peak_bytes(self, inputs: Inputs) -> int | None:
+        """The memory that a call needs beyond its inputs and weights, if that can be told."""
+        return None
+
+    def compile(self) -> Any:
+        """Do any compiling that can go on beside other contenders'."""
+        return None
 
 
 class JaxContender(Contender):
@@ -49,9 +56,6 @@ class JaxContender(Contender):
 
     def bind(self, inputs: Inputs) -> Callable[[], dict[str, Any]]:
         return partial(self._run, self.compile(), inputs)
-
-    def outputs(self, inputs: Inputs) -> Outputs:
-        return jax.device_get(self.bind(inputs)())
 
     def peak_bytes(self, inputs: Inputs) -> int:
         memory = self.compile().memory_analysis()
@@ -88,7 +92,7 @@ class Entry:
     Attributes:
         name: what the row is called. Of entries with one name, the fastest is reported.
         contender: what is timed.
-        reference: what its outputs are compared with first.
+        reference: what its outputs are compared with first, if anything computes the same.
         exact: whether a difference stops the benchmark, or is only reported.
         multiply_adds: the useful work in a call, for the share of the machine's rate.
         note: what sets this entry apart from others of its name.
@@ -96,10 +100,32 @@ class Entry:
 
     name: str
     contender: Contender
-    reference: Contender
+    reference: Contender | None
     exact: bool = True
     multiply_adds: int | None = None
     note: str = ""
+
+
+class Check(NamedTuple):
+    """The outputs to compare, and the tolerance of each call in a series on the same inputs.
+
+    A training step needs several calls, because an update shows only in the next one's outputs.
+    A search is judged by its scores: rounding may decide a near tie either way.
+    """
+
+    outputs: tuple[str, ...] = ("scores",)
+    tolerances: tuple[float, ...] = (TOLERANCE,)
+
+
+class Goal(NamedTuple):
+    """A target, and how to get its figure from the median seconds of the rows, by name."""
+
+    target: Target
+    figure: Callable[[Mapping[str, float]], float]
+
+    @classmethod
+    def ratio(cls, target: Target, row: str, over: str) -> Goal:
+        return cls(target, lambda seconds: seconds[row] / seconds[over])
 
 
 @dataclass(frozen=True)
@@ -108,15 +134,16 @@ class Case:
 
     Attributes:
         title: the heading of its rows.
-        clips: the batch size.
+        clips: how many a call takes.
         draw: makes random inputs from a key.
         entries: the rows.
-        checked_calls: calls made before outputs are compared. A training step needs more than one,
-            because an update shows only in the next call's outputs.
+        check: how entries are compared with their references.
+        goals: what the closing summary says of it.
     """
 
     title: str
     clips: int
     draw: Callable[[jax.Array], Inputs]
     entries: list[Entry]
-    checked_calls: int = 1
+    check: Check = field(default_factory=Check)
+    goals: Sequence[Goal] = ()

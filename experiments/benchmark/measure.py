@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from torch._dynamo.exc import TorchDynamoException
 
-from experiments.benchmark.contenders import Case, Contender, Inputs, JaxContender, Outputs
+from experiments.benchmark.contenders import Case, Contender, Entry, Inputs, Outputs
 from experiments.benchmark.machine import BenchmarkError, seconds_of
 
-TOLERANCE = 1e-4
 _FEWEST_ROUNDS = 3
 
 
 class Agreement(NamedTuple):
     """The largest difference from the reference, and how many clips got another label."""
 
-    error: float
-    labels_changed: int | None
+    error: float | None = None
+    labels_changed: int | None = None
+    compile_failure: str | None = None
 
 
 class Row(NamedTuple):
@@ -32,51 +33,54 @@ class Row(NamedTuple):
     median_seconds: float
     spread: float
     calls: int
-    peak_bytes: int
+    peak_bytes: int | None
     multiply_adds: int | None
-    error: float
+    error: float | None
     labels_changed: int | None
+    compile_failure: str | None
 
 
 def compile_all(cases: Sequence[Case]) -> None:
     """Compile the JAX programs side by side, before anything is timed."""
-    programs = {c for case in cases for c in _contenders(case) if isinstance(c, JaxContender)}
+    contenders = {contender for case in cases for contender in _contenders(case)}
     with ThreadPoolExecutor() as pool:
-        list(pool.map(JaxContender.compile, programs))
+        list(pool.map(lambda contender: contender.compile(), contenders))
 
 
 def check(case: Case) -> list[Agreement]:
     """Compare each entry with its reference on the same inputs. This is also the warm-up.
 
     Raises:
-        BenchmarkError: an exact entry differs by more than `TOLERANCE`.
+        BenchmarkError: an exact entry differs by more than the case's tolerance.
     """
     inputs = _fresh_inputs(case)
-    outputs = {}
+    outputs, failures = {}, {}
     for contender in _contenders(case):
-        for _ in range(case.checked_calls):
-            outputs[contender] = contender.outputs(inputs)
-    agreements = [_compare(outputs[e.contender], outputs[e.reference]) for e in case.entries]
-    for entry, (error, _) in zip(case.entries, agreements, strict=True):
-        if entry.exact and not error <= TOLERANCE:  # written so that NaN fails
-            raise BenchmarkError(
-                f"Refusing to time {case.title}: '{entry.name}' and its counterpart in the other "
-                f"library differ by {error:.1e}, more than {TOLERANCE:.0e}."
-            )
-    return agreements
+        try:
+            outputs[contender] = [contender.outputs(inputs) for _ in case.check.tolerances]
+        except TorchDynamoException as error:
+            failures[contender] = f"{type(error).__name__}: {error}".splitlines()[0]
+    return [
+        Agreement(compile_failure=failures[entry.contender])
+        if entry.contender in failures
+        else _agreement(case, entry, outputs)
+        for entry in case.entries
+    ]
 
 
 def measure(case: Case, seconds: float) -> list[Row]:
     """Check the entries, then call them in turn for `seconds`, each time on fresh inputs."""
-    agreements = check(case)
-    durations: list[list[float]] = [[] for _ in case.entries]
+    checked = list(zip(case.entries, check(case), strict=True))
+    failures = {entry.name: why for entry, (*_, why) in checked if why}
+    working = [(entry, agreement) for entry, agreement in checked if not agreement.compile_failure]
+    durations: list[list[float]] = [[] for _ in working]
     deadline = time.perf_counter() + seconds
     while len(durations[0]) < _FEWEST_ROUNDS or time.perf_counter() < deadline:
-        for entry, taken in zip(case.entries, durations, strict=True):
+        for (entry, _), taken in zip(working, durations, strict=True):
             taken.append(seconds_of(entry.contender.bind(_fresh_inputs(case))))
 
     fastest: dict[str, Row] = {}
-    for entry, taken, agreement in zip(case.entries, durations, agreements, strict=True):
+    for (entry, agreement), taken in zip(working, durations, strict=True):
         low, median, high = statistics.quantiles(taken, method="inclusive")
         if entry.name not in fastest or median < fastest[entry.name].median_seconds:
             fastest[entry.name] = Row(
@@ -87,23 +91,39 @@ def measure(case: Case, seconds: float) -> list[Row]:
                 len(taken),
                 entry.contender.peak_bytes(_fresh_inputs(case)),
                 entry.multiply_adds,
-                *agreement,
+                agreement.error,
+                agreement.labels_changed,
+                failures.get(entry.name),
             )
     return list(fastest.values())
 
 
 def _contenders(case: Case) -> list[Contender]:
-    return list(dict.fromkeys(c for e in case.entries for c in (e.contender, e.reference)))
+    return list(dict.fromkeys(c for e in case.entries for c in (e.contender, e.reference) if c))
 
 
 def _fresh_inputs(case: Case) -> Inputs:
     return jax.block_until_ready(case.draw(jax.random.key(secrets.randbits(31))))
 
 
-def _compare(outputs: Outputs, reference: Outputs) -> Agreement:
-    if "labels" not in reference:
-        errors = [np.abs(outputs[name] - values).max() for name, values in reference.items()]
-        return Agreement(float(np.max(errors)), None)
-    # A search is judged by its scores: rounding may decide a near tie either way.
-    error = np.abs(outputs["scores"] - reference["scores"]).max()
-    return Agreement(float(error), int((outputs["labels"] != reference["labels"]).sum()))
+def _agreement(case: Case, entry: Entry, outputs: dict[Contender, list[Outputs]]) -> Agreement:
+    if entry.reference is None:
+        return Agreement()
+    errors = []
+    calls = zip(outputs[entry.contender], outputs[entry.reference], strict=True)
+    for (own, reference), tolerance in zip(calls, case.check.tolerances, strict=True):
+        error = np.max([_difference(name, own, reference) for name in case.check.outputs])
+        if entry.exact and not error <= tolerance:  # written so that NaN fails
+            raise BenchmarkError(
+                f"Refusing to time {case.title}: '{entry.name}' and its counterpart in the other "
+                f"library differ by {error:.1e}, more than {tolerance:.0e}."
+            )
+        errors.append(error)
+    changed = int((own["labels"] != reference["labels"]).sum()) if "labels" in own else None
+    return Agreement(float(np.max(errors)), changed)
+
+
+def _difference(name: str, own: Outputs, reference: Outputs) -> float:
+    """Scores and features are of the order of 1. A loss is not, so its error is relative."""
+    scale = np.abs(reference[name]) if name == "loss" else 1
+    return np.abs(own[name] - reference[name]).max() / scale

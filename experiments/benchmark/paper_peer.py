@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 from torch.nn import functional
 
+from experiments.benchmark.peer_parts import Scored, indices, linear, parameter
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.paper import PaperNetwork
 from lcnn_jax.model.segmentation import distinct_rows, segment_frames, segmentations
@@ -20,10 +21,10 @@ class PaperPeer(nn.Module):
     """Features and scores of every segmentation or, with `chosen`, of one for each clip."""
 
     def __init__(
-        self, weights: dict[str, Any], config: ModelConfig, sharing: Sharing, chosen: bool = False
+        self, params: dict[str, Any], config: ModelConfig, sharing: Sharing, chosen: bool = False
     ) -> None:
         super().__init__()
-        self.config = config
+        self.config, weights = config, params["params"]
         assert isinstance(config.subnetwork, PaperNetwork)
         if chosen:
             tables = [np.arange(config.frames_per_part)[None]] * config.num_parts
@@ -35,14 +36,12 @@ class PaperPeer(nn.Module):
             kind(_layers(weights["subnetwork"], part), table, config.subnetwork.pool)
             for part, table in enumerate(tables)
         )
-        self.choices = _indices(choices)
-        self.kernels = nn.ParameterList(map(_parameter, weights["fully_connected"]["kernel"]))
-        self.bias = _parameter(weights["fully_connected"]["bias"])
-        self.classifier = nn.Linear(config.feature_size, config.num_classes)
-        self.classifier.weight = _parameter(weights["classifier"]["kernel"].T)
-        self.classifier.bias = _parameter(weights["classifier"]["bias"])
+        self.choices = indices(choices)
+        self.kernels = nn.ParameterList(map(parameter, weights["fully_connected"]["kernel"]))
+        self.bias = parameter(weights["fully_connected"]["bias"])
+        self.classifier = linear(weights["classifier"])
 
-    def forward(self, videos: Tensor, boundaries: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, videos: Tensor, boundaries: Tensor | None = None) -> Scored:
         inputs = [videos] * len(self.parts)
         if boundaries is not None:
             inputs = self._chosen_frames(videos, boundaries)
@@ -50,7 +49,7 @@ class PaperPeer(nn.Module):
         for index, part in enumerate(self.parts):
             total = total + (part(inputs[index]) @ self.kernels[index])[:, self.choices[index]]
         features = total.tanh()
-        return features, self.classifier(features)
+        return Scored(features, self.classifier(features))
 
     def _chosen_frames(self, videos: Tensor, boundaries: Tensor) -> list[Tensor]:
         count = self.config.frames_per_part
@@ -68,7 +67,7 @@ class _SegmentwisePart(nn.Module):
         super().__init__()
         self.pool = (1, pool, pool)
         self.whole_input = _in_order(table)
-        self.table = _indices(table)
+        self.table = indices(table)
         self.layers = nn.ModuleList(_convolution(nn.Conv3d, *layer) for layer in layers)
         self.layers.to(memory_format=torch.channels_last_3d)
 
@@ -88,7 +87,7 @@ class _FramewisePart(nn.Module):
         super().__init__()
         frames, windows, places = shared_windows(table, [layer[0].shape[1] for layer in layers[:2]])
         self.whole_input = _in_order(table)
-        self.frames, self.places = _indices(frames), _indices(places)
+        self.frames, self.places = indices(frames), indices(places)
         self.layers = nn.ModuleList(
             _FramewiseLayer(kernel, bias, rows, pool)
             for (kernel, bias), rows in zip(layers[:2], windows, strict=True)
@@ -113,7 +112,7 @@ class _FramewiseLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.pool = pool
-        self.windows = _indices(windows.T)
+        self.windows = indices(windows.T)
         self.slices = nn.ModuleList(
             _convolution(nn.Conv2d, kernel[:, time], None if time else bias)
             for time in range(kernel.shape[1])
@@ -168,18 +167,10 @@ def _layers(weights: dict[str, Any], part: int) -> list[tuple[np.ndarray, ...]]:
 def _convolution(kind: Any, kernel: np.ndarray, bias: np.ndarray | None) -> nn.Module:
     groups, *shape, planes, kernels = kernel.shape
     layer = kind(groups * planes, groups * kernels, tuple(shape), groups=groups, bias=False)
-    layer.weight = _parameter(np.moveaxis(kernel, (-1, -2), (1, 2)).reshape(-1, planes, *shape))
+    layer.weight = parameter(np.moveaxis(kernel, (-1, -2), (1, 2)).reshape(-1, planes, *shape))
     if bias is not None:
-        layer.bias = _parameter(bias.ravel())
+        layer.bias = parameter(bias.ravel())
     return layer
-
-
-def _parameter(values: np.ndarray) -> nn.Parameter:
-    return nn.Parameter(torch.tensor(np.ascontiguousarray(values)))
-
-
-def _indices(values: np.ndarray) -> Tensor:
-    return nn.Buffer(torch.tensor(np.ascontiguousarray(values), dtype=torch.long))
 
 
 def _in_order(table: np.ndarray) -> bool:
