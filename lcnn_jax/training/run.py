@@ -1,17 +1,28 @@
 """The run folder: its files, its lock, and the rule that a different command never touches it."""
 
 import csv
+import errno
 import io
+import logging
+import os
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from lcnn_jax.errors import RunError
 from lcnn_jax.files import exclusive, is_vacant, write_atomically
 from lcnn_jax.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from lcnn_jax.training.description import Description
+
+_DESCRIPTION, _METRICS, _CHECKPOINT = "run.json", "metrics.csv", "checkpoint"
+_UNFINISHED_SAVES = "*.orbax-checkpoint-tmp*"
+_ROOM_FOR_METADATA = 2**17
 
 
 @dataclass(frozen=True)
@@ -20,7 +31,11 @@ class RunFolder:
 
     @property
     def _description_file(self) -> Path:
-        return self.path / "run.json"
+        return self.path / _DESCRIPTION
+
+    @property
+    def _checkpoints(self) -> Path:
+        return self.path / _CHECKPOINT
 
     @property
     def exists(self) -> bool:
@@ -29,7 +44,8 @@ class RunFolder:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the folder, which must be new, empty or a run."""
-        if not self.exists and not is_vacant(self.path):
+        # In this order, another command may make its run between the two looks.
+        if not is_vacant(self.path) and not self.exists:
             raise RunError(f"{self.path} exists and is not a run: choose a new folder")
         with exclusive(self.path):
             yield
@@ -55,14 +71,40 @@ class RunFolder:
             write_atomically(self._description_file, description.to_json())
 
     def checkpoint(self) -> Checkpoint | None:
-        with self.reading():
-            return load_checkpoint(self.path / "checkpoint")
+        """The latest checkpoint, even while a training command is replacing it."""
+        while True:
+            before = set(self._checkpoints.glob("*"))
+            try:
+                with self.reading():
+                    return load_checkpoint(self._checkpoints)
+            except RunError:
+                if set(self._checkpoints.glob("*")) == before:
+                    raise
 
     def save(self, checkpoint: Checkpoint) -> None:
+        """Replace the checkpoint, or raise `OSError` and leave the old one."""
+        self._discard_unfinished_saves()
+        self._require_room(checkpoint)
         try:
-            save_checkpoint(self.path / "checkpoint", checkpoint)
-        except ValueError as error:  # how TensorStore reports a failed write
-            raise OSError(str(error).splitlines()[0]) from error
+            with _without_logged_tracebacks():
+                save_checkpoint(self._checkpoints, checkpoint)
+        except ValueError as error:
+            raise _as_os_error(error) from error
+        finally:
+            self._discard_unfinished_saves()
+
+    def _discard_unfinished_saves(self) -> None:
+        for folder in self._checkpoints.glob(_UNFINISHED_SAVES):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _require_room(self, checkpoint: Checkpoint) -> None:
+        """Asked first, since TensorStore's threads print tracebacks when a write fails."""
+        arrays = jax.tree.leaves((checkpoint.params, checkpoint.optimizer))
+        needed = sum(array.nbytes for array in arrays) + _ROOM_FOR_METADATA
+        disk = shutil.disk_usage(self.path)
+        if disk.total and disk.free < needed:  # some network file systems report no size
+            cause = f"{os.strerror(errno.ENOSPC)} for a checkpoint of {needed / 1e6:.1f} MB"
+            raise OSError(errno.ENOSPC, cause)
 
     def write_metrics(self, history: list[dict[str, Any]]) -> None:
         text = io.StringIO()
@@ -70,7 +112,7 @@ class RunFolder:
         writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history)
-        write_atomically(self.path / "metrics.csv", text.getvalue())
+        write_atomically(self.path / _METRICS, text.getvalue())
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -82,6 +124,37 @@ class RunFolder:
         except Exception as error:  # Orbax and TensorStore report damage in many ways
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise RunError(f"{self.path} is damaged or unreadable ({cause})") from error
+
+
+def run_owning(path: Path) -> Path | None:
+    """The run folder, if any, that keeps this path for its own files."""
+    path = path.resolve()
+    for each in (path, *path.parents):
+        if each.name in (_DESCRIPTION, _METRICS, _CHECKPOINT) and RunFolder(each.parent).exists:
+            return each.parent
+    return None
+
+
+@contextmanager
+def _without_logged_tracebacks() -> Iterator[None]:
+    """Each of Orbax's threads logs the error that is then raised anyway."""
+
+    def has_no_traceback(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("absl")
+    logger.addFilter(has_no_traceback)
+    try:
+        yield
+    finally:
+        logger.removeFilter(has_no_traceback)
+
+
+def _as_os_error(error: ValueError) -> OSError:
+    """TensorStore reports a failed write as a `ValueError`, with the cause deep in its text."""
+    if code := re.search(r"os_error_code='(\d+)'", str(error)):
+        return OSError(int(code[1]), os.strerror(int(code[1])))
+    return OSError(str(error).splitlines()[0])
 
 
 def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
