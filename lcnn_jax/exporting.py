@@ -1,0 +1,196 @@
+"""Writes a trained model as a `jax.export` artifact, with its contract beside it."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lcnn_jax.errors import RunError
+from lcnn_jax.files import write_together
+from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.search import infer
+from lcnn_jax.trained import Model, load
+from lcnn_jax.training.run import run_owning
+
+FORMAT = "lcnn-jax export"
+FORMAT_VERSION = 1
+
+_PLATFORMS = ("cpu", "cuda")
+_CLIPS_AT_ONCE_ON_ACCELERATORS = 16
+# The artifact records its function's name, by which an earlier export is known.
+_FUNCTION_NAME = "lcnn_infer"
+
+_Outputs = dict[str, jax.Array]
+
+_VALUES = {
+    "colour": "red, green and blue, from 0 to 1",
+    "grey": "0.299 red + 0.587 green + 0.114 blue, from 0 to 1",
+    "depth": (
+        "closeness, from 0 to 1: (1 + tanh((1 - depth / typical) / spread)) / 2, and 0 where depth "
+        "is missing. `prepare` measures the typical depth and the spread in each clip."
+    ),
+}
+_MEANINGS = {
+    "labels": "The best class, as an index into `classes`.",
+    "scores": "In the order of `classes`. They rank the classes, and are not probabilities.",
+    "boundaries": (
+        "The anchors that bound the parts, both ends included. Anchor k lies at "
+        "`anchor_shares[k]` of the clip's duration."
+    ),
+    "features": "The fully connected layer's output, under those boundaries.",
+}
+
+
+def export(run: Model | str | PathLike[str], out: str | PathLike[str]) -> Path:
+    """Write `infer` with the weights inside, for any batch size, to run with JAX alone.
+
+    Args:
+        run: a run folder, or a loaded model.
+        out: the artifact's file. It replaces an earlier export, and no other file.
+
+    Returns:
+        The path of the contract, which is `out` with `.json` added.
+    """
+    artifact_file = Path(out).expanduser()
+    contract_file = Path(f"{artifact_file}.json")
+    _require_replaceable(artifact_file, contract_file)
+    model = run if isinstance(run, Model) else load(run)
+    exported = _trace(model)
+    artifact = bytes(exported.serialize())
+    contract = _contract(model, exported) | {"sha256": hashlib.sha256(artifact).hexdigest()}
+    text = json.dumps(contract, indent=2, ensure_ascii=False) + "\n"
+    try:
+        artifact_file.parent.mkdir(parents=True, exist_ok=True)
+        write_together({artifact_file: artifact, contract_file: text})
+    except OSError as error:
+        raise RunError(f"cannot export to {artifact_file}: {error}") from error
+    return contract_file
+
+
+def _trace(model: Model) -> jax.export.Exported:
+    weights = jax.device_get(model.params)
+
+    def function(videos: jax.Array) -> _Outputs:
+        # Without the barrier, XLA does arithmetic on the constant weights while it compiles.
+        params = jax.lax.optimization_barrier(weights)
+
+        def infer_chunk(chunk: jax.Array) -> _Outputs:
+            return infer(params, chunk, model.config)._asdict()
+
+        return jax.lax.platform_dependent(
+            videos,
+            cpu=partial(_in_chunks, infer_chunk, size=1),
+            default=partial(_in_chunks, infer_chunk, size=_CLIPS_AT_ONCE_ON_ACCELERATORS),
+        )
+
+    function.__name__ = _FUNCTION_NAME
+    shape = (*jax.export.symbolic_shape("batch"), *model.config.input_shape)
+    videos = jax.ShapeDtypeStruct(shape, jnp.float32)
+    return jax.export.export(jax.jit(function), platforms=_PLATFORMS)(videos)
+
+
+def _in_chunks(function: Callable[[jax.Array], _Outputs], videos: jax.Array, size: int) -> _Outputs:
+    """Apply `function` to `size` clips at a time, so that no network meets a symbolic shape."""
+    batch = videos.shape[0]
+    starts = size * jnp.arange((batch + size - 1) // size)
+    # The last chunk is filled up with the last clip.
+    chunks = jax.lax.map(
+        lambda start: function(videos.take(start + np.arange(size), axis=0, mode="clip")), starts
+    )
+    clips = jnp.arange(batch)
+    return {name: values[clips // size, clips % size] for name, values in chunks.items()}
+
+
+def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
+    config, description = model.config, model.description
+    outputs = jax.tree.unflatten(exported.out_tree, exported.out_avals)
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "jax_version": jax.__version__,
+        "lcnn_jax_version": version("lcnn-jax"),
+        "platforms": exported.platforms,
+        "classes": model.classes,
+        "preset": description.preset,
+        "trained_on_generated_clips": description.generated,
+        "input": {
+            **_array(exported.in_avals[0]),
+            "axes": ["batch", "frames", "height", "width", "planes"],
+            "preprocessing_version": description.preprocessing_version,
+            **_preparation(config),
+        },
+        "outputs": {
+            name: _array(outputs[name]) | {"meaning": meaning}
+            for name, meaning in _MEANINGS.items()
+        },
+        "anchor_shares": np.linspace(0, 1, config.num_anchors).tolist(),
+    }
+
+
+def _array(array: Any) -> dict[str, Any]:
+    return {"shape": [None, *array.shape[1:]], "dtype": array.dtype.name}
+
+
+def _preparation(config: ModelConfig) -> dict[str, Any]:
+    """What `prepare` does under these settings."""
+    steps = [
+        "Reduce the recording as `lcnn_jax.read_clip` does. `lcnn_jax.prepare` does the rest.",
+        f"As frame k, take the one nearest to (k + 0.5) / {config.num_frames} of the duration.",
+        "Cut each channel to one box round the clip's activity, and resize that by averaging."
+        if config.crop
+        else "Resize the whole frame by averaging.",
+        "Give each channel the `values` listed here.",
+    ]
+    if config.standardise:
+        steps.append("Shift and scale each channel to mean 0 and variance 1 over the clip.")
+    planes = [
+        plane
+        for channel in config.channels
+        for plane in (("red", "green", "blue") if channel == "colour" else (channel,))
+    ]
+    return {
+        "planes": planes,
+        "values": {channel: _VALUES[channel] for channel in config.channels},
+        "cropped": config.crop,
+        "standardised": config.standardise,
+        "range": None if config.standardise else [0, 1],
+        "preparation": steps,
+    }
+
+
+def _require_replaceable(artifact_file: Path, contract_file: Path) -> None:
+    if artifact_file.suffix.lower() == ".json":
+        raise RunError(
+            f"{artifact_file} would not be JSON: name the artifact, such as "
+            f"{artifact_file.with_suffix('.jax')}, and its contract is written beside it"
+        )
+    for path, is_export in ((artifact_file, _is_artifact), (contract_file, _is_contract)):
+        if run := run_owning(path):
+            raise RunError(f"{path} belongs to the run {run}: choose another name")
+        if path.exists() and not (path.is_file() and is_export(path)):
+            raise RunError(
+                f"{path} exists and is not an earlier export: choose another name, or delete it"
+            )
+
+
+def _is_artifact(path: Path) -> bool:
+    try:
+        mapped: Any = np.memmap(path, mode="r").data  # it may be a long video
+        return jax.export.deserialize(mapped).fun_name == _FUNCTION_NAME
+    except Exception:  # FlatBuffers checks nothing, so another file fails in any way
+        return False
+
+
+def _is_contract(path: Path) -> bool:
+    try:
+        return json.loads(path.read_bytes())["format"] == FORMAT
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
