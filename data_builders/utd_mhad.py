@@ -5,8 +5,7 @@ from functools import partial
 
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.readers.matlab import matlab_stream
-from lcnn_jax.data.store.entry_clips import with_video
+from lcnn_jax.data.store.entry_clips import matlab_depth, with_video
 from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered, paired
 from lcnn_jax.data.store.source_tree import Entry, SourceTree
 
@@ -52,4 +51,4 @@ class UtdMhad(LayoutBuilder):
 
 
 def _read(rgb: Entry | None, depth: Entry | None) -> Clip:
-    return with_video(rgb, matlab_stream(depth.file(), "depth") if depth else None)
+    return with_video(rgb, matlab_depth(depth) if depth else None)

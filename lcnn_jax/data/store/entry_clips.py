@@ -8,6 +8,7 @@ from importlib.resources.abc import Traversable
 
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.readers.images import frame_number, image_stream
+from lcnn_jax.data.readers.matlab import matlab_stream
 from lcnn_jax.data.readers.video import video_stream
 from lcnn_jax.data.reduce import reduce_streams
 from lcnn_jax.data.store.source_tree import Entry
@@ -23,6 +24,11 @@ def with_video(rgb: Entry | None, depth: Stream | None) -> Clip:
         return reduce_streams(None, depth)
     with rgb.on_disk() as path:
         return reduce_streams(replace(video_stream(path), name=rgb.name), depth)
+
+
+def matlab_depth(file: Entry) -> Stream:
+    """Named after the source, not the place where a build unpacked it."""
+    return replace(matlab_stream(file.file(), "depth"), name=file.name)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ class RecordCodec:
         is_float = clip.depth is not None and clip.depth.dtype == np.float32
         frames = {"rgb": clip.rgb, "float_depth" if is_float else "depth": clip.depth}
         encoded |= {name: _encode_frames(name, frames.get(name)) for name in _FRAME_FEATURES}
-        return self._serializer.serialize_example(encoded)
+        # Otherwise each process writes the features in an order of its own.
+        return self._serializer.get_tf_example(encoded).SerializeToString(deterministic=True)
 
     def decode(self, record: bytes) -> Clip:
         fields = self._features.deserialize_example_np(record)

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.store.builder import ClipBuilder
-from lcnn_jax.data.store.source_tree import Entry, SourceTree, file_stamps
+from lcnn_jax.data.store.file_walk import file_stamps
+from lcnn_jax.data.store.source_tree import Entry, SourceTree
 from lcnn_jax.errors import DataError
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.data.store.source_tree import file_stamps
+from lcnn_jax.data.store.file_walk import file_stamps
 
 
 def listed_stamps(dataset: Dataset) -> Iterator[str]:

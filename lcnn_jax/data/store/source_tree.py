@@ -7,9 +7,9 @@ import tarfile
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from lcnn_jax.data.readers.failures import reading
 from lcnn_jax.data.readers.images import is_stray
+from lcnn_jax.data.store.file_walk import walk
 from lcnn_jax.errors import DataError
 
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -29,18 +30,18 @@ class Entry:
 
     Attributes:
         name: what messages call it.
-        match: the end of its path, as the pattern matched it.
+        groups: what the pattern's named groups matched.
         path: where it is; or the zip archive that holds it.
         member: its path inside that archive.
     """
 
     name: str
-    match: re.Match[str]
+    groups: Mapping[str, str] = field(compare=False)
     path: Path
     member: str | None = None
 
     def __getitem__(self, group: str) -> str:
-        return self.match[group]
+        return self.groups[group]
 
     def file(self) -> Traversable:
         return self.path if self.member is None else zipfile.Path(_zip(self.path)[0], self.member)
@@ -83,16 +84,21 @@ class SourceTree:
     def __init__(self, root: Path, patterns: Sequence[str], wants: Callable[[str], bool]) -> None:
         """`wants` is asked about each archive and entry, by its path from `root`'s own name on."""
         self._root = Path(os.path.abspath(root))  # noqa: PTH100 (a link keeps its own name)
+        self._above_root = str(self._root.parent)
         self._patterns = {text: re.compile(f"(?<=/)(?:{text})$") for text in patterns}
         self._wants = wants
         self._archives: list[Path] = []
         self._entries: dict[str, dict[str, Entry]] = {text: {} for text in patterns}
-        for path in walk(self._root, stop_at=lambda path: self._fits(path.as_posix())):
-            if _ARCHIVE.search(path.name) and path.is_file():
-                self._archives += [path] if self._is_wanted(path) else []
-            else:
-                self._add(path.as_posix(), path)
-        self._unpacked = {entry.match[0]: entry.path for entry in self._all_entries()}
+        for text, file_status in walk(str(self._root), stop_at=self._fits):
+            if file_status and _ARCHIVE.search(text):
+                self._archives += [Path(text)] if self._is_wanted(text) else []
+            elif self._fits(text):
+                self._add(text, Path(text))
+        self._unpacked = {
+            ending: entry.path
+            for entries in self._entries.values()
+            for ending, entry in entries.items()
+        }
 
     def paths(self) -> list[Path]:
         """Everything on disk that a build would read."""
@@ -112,25 +118,22 @@ class SourceTree:
     def find(self, pattern: str) -> list[Entry]:
         return [entry for _, entry in sorted(self._entries[pattern].items())]
 
-    def _all_entries(self) -> Iterator[Entry]:
-        return (entry for entries in self._entries.values() for entry in entries.values())
-
     def _fits(self, text: str) -> bool:
         return any(compiled.search(text) for compiled in self._patterns.values())
 
-    def _is_wanted(self, path: Path) -> bool:
-        return self._wants(path.relative_to(self._root.parent).as_posix())
+    def _is_wanted(self, path: str) -> bool:
+        return self._wants(path.removeprefix(self._above_root).lstrip("/"))
 
     def _add(
         self, text: str, path: Path, member: str | None = None, archived_as: Path | None = None
     ) -> None:
-        name = archived_as or path
+        name = str(archived_as or path)
         for pattern, compiled in self._patterns.items():
             match = compiled.search(text)
             if not match or (archived_as and match[0] in self._unpacked):
                 continue
             if self._is_wanted(name):
-                entry = Entry(str(name), match, path, member)
+                entry = Entry(name, match.groupdict(), path, member)
                 first = self._entries[pattern].setdefault(match[0], entry)
                 if first is not entry:
                     raise DataError(f"{first.name} and {name} are two copies of one file: keep one")
@@ -157,33 +160,9 @@ class SourceTree:
                 (target / member).parent.mkdir(parents=True, exist_ok=True)
                 with (target / member).open("wb") as copy:
                     shutil.copyfileobj(content, copy)
-        for path in walk(target) if target.exists() else ():
+        for path in (Path(text) for text, _ in walk(str(target))) if target.exists() else ():
             inner = path.relative_to(target).as_posix()
             self._add(_inside(archive, inner), path, archived_as=archive / inner)
-
-
-def walk(
-    path: Path,
-    stop_at: Callable[[Path], bool] = lambda _: False,
-    parents: frozenset[Path] = frozenset(),
-) -> Iterator[Path]:
-    """A path and all below it but stray files, in a fixed order. Links are followed."""
-    yield path
-    if path.is_dir() and not stop_at(path) and (real := path.resolve()) not in parents:
-        with reading(str(path), "a folder"):
-            children = sorted(path.iterdir(), key=str)
-        for child in children:
-            if not is_stray(child.name):
-                yield from walk(child, stop_at, parents | {real})
-
-
-def file_stamps(paths: Iterable[Path]) -> Iterator[str]:
-    """The name, size and modification time of every file at or below `paths`."""
-    for top in paths:
-        for path in walk(top):
-            if path.is_file():
-                status = path.stat()
-                yield f"{path.absolute()} {status.st_size} {status.st_mtime_ns}"
 
 
 def _inside(archive: Path, member: str) -> str:
