@@ -15,6 +15,15 @@ def register(commands: Any) -> None:
     add_source(parser)
     parser.add_argument("--partial", action="store_true", help="merge only the sources at hand")
     parser.add_argument("--class-map", type=Path, metavar="CSV", help="your own, for `merged`")
+    parser.add_argument("--beam", action="store_true", help="read the clips on Apache Beam")
+    parser.add_argument(
+        "--beam-option",
+        metavar="NAME=VALUE",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="Beam's pipeline options, such as direct_num_workers=8; implies --beam",
+    )
 
 
 def build(options: Namespace) -> None:
@@ -22,7 +31,7 @@ def build(options: Namespace) -> None:
 
     A build is reused until its source or settings change.
     """
-    from lcnn_jax.data.sources import build_dataset
+    from lcnn_jax.data.store.building import build_dataset
 
     dataset = build_dataset(
         options.name,
@@ -30,6 +39,8 @@ def build(options: Namespace) -> None:
         data_dir=options.data_dir,
         partial=options.partial,
         class_map=options.class_map,
+        beam=options.beam,
+        beam_options=options.beam_option,
     )
     sides = Counter(f"fold {e.fold}" if e.fold else e.split or "train" for e in dataset)
     counts = ", ".join(f"{side}: {count}" for side, count in sorted(sides.items()))

@@ -1,5 +1,6 @@
 from lcnn_jax.data.generated import generate_dataset
-from lcnn_jax.data.sources import build_dataset, open_dataset
+from lcnn_jax.data.sources import open_dataset
+from lcnn_jax.data.store.building import build_dataset
 from tests.recordings import assert_same_clip
 
 

@@ -6,7 +6,8 @@ import pytest
 from data_builders.cad120 import Cad120
 from data_builders.merged import CLASS_MAP
 from data_builders.oa import CLASSES as OA_CLASSES
-from lcnn_jax.data.sources import build_dataset, open_dataset
+from lcnn_jax.data.sources import open_dataset
+from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.errors import DataError
 from tests.builders import trees
 from tests.builders.trees import build, by_id, put

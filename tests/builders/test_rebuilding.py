@@ -9,8 +9,9 @@ import pytest
 import tensorflow_datasets as tfds
 
 from data_builders.utd_mhad import UtdMhad
-from lcnn_jax.data.sources import build_dataset, open_dataset
+from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.data.store import builder
+from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.errors import DataError
 from tests.builders.trees import archive, build, depth_numbers, put, utd_depth
 from tests.recordings import cut_short
@@ -19,7 +20,7 @@ from tests.recordings import cut_short
 KILLED_BUILD = """
 import os, pathlib, signal, sys
 import data_builders.utd_mhad
-from lcnn_jax.data.sources import build_dataset
+from lcnn_jax.data.store.building import build_dataset
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from lcnn_jax.data.sources import build_dataset, open_dataset
+from lcnn_jax.data.sources import open_dataset
+from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.data.store.catalogue import builder_class, builder_names, make_builder
 from lcnn_jax.errors import DataError
 from tests.builders.trees import build, oa_clip, put, utd_depth

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
-from lcnn_jax.data.sources import build_dataset
+from lcnn_jax.data.store.building import build_dataset
 
 
 def build(name, source, **options):

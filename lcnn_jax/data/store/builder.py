@@ -6,6 +6,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.reduce import MAX_FRAMES
 from lcnn_jax.data.shrink import MAX_LONG_SIDE, MAX_SHORT_SIDE
 from lcnn_jax.data.store import staging
+from lcnn_jax.data.store.encoding import Encoder, encode_on_threads
 from lcnn_jax.data.store.example_format import TFDS_VERSION, example_features
 from lcnn_jax.data.store.index import Index, other_format, tfds_split
 from lcnn_jax.data.store.records import open_build, write_records
@@ -54,6 +56,7 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
         *,
         sources: Mapping[str, Path] | None = None,
         class_map: Path | None = None,
+        encoder: Encoder = encode_on_threads,
         data_dir: str | Path | None = None,
         file_format: Any = None,
         **tfds_options: Any,
@@ -61,6 +64,7 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
         """Takes `sources` by name; an unnamed one has the key ""."""
         self.sources = dict(sources or {})
         self.class_map = class_map
+        self.encoder = encoder
         if file_format not in (None, _FILE_FORMAT, tfds.core.FileFormat(_FILE_FORMAT)):
             raise DataError(f"{self.name} is stored only as {_FILE_FORMAT}, not {file_format}")
         # Left to itself, TFDS reads TFDS_DATA_DIR only once, on import.
@@ -120,7 +124,8 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
                 raise self.missing_source(f"Building {self.full_name} anew needs its source")
         if self.sources or not self.NEEDS_SOURCE:
             try:
-                self._build_if_stale(Path(self.data_dir), force)
+                # Absolute, since workers may run in another folder.
+                self._build_if_stale(Path(self.data_dir).absolute(), force)
             except OSError as error:
                 raise DataError(f"{self.full_name} cannot be built: {error}") from error
         dataset = self.open()
@@ -178,13 +183,13 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
             # Another process may have built it while this one waited.
             if force or not _is_current(folder, fingerprint):
                 dataset = replace(self.listing(work / "unpacked"), name=self.full_name)
-                self._write(dataset, fingerprint, work / "new")
+                self._write(dataset, fingerprint, work / "new", work / "encoded")
                 self._record_default_config()
                 staging.publish(work / "new", folder)
         self.info = self._info()
         self.info.read_from_directory(folder)
 
-    def _write(self, dataset: Dataset, fingerprint: str, folder: Path) -> None:
+    def _write(self, dataset: Dataset, fingerprint: str, folder: Path, scratch: Path) -> None:
         if repeated := [id for id, count in Counter(e.id for e in dataset).items() if count > 1]:
             raise DataError(f"{dataset.name}: more than one clip is called {', '.join(repeated)}")
         folder.mkdir()
@@ -197,7 +202,8 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
             split: Path(template.sharded_filepath(shard_index=0, num_shards=1))
             for split, template in templates.items()
         }
-        write_records(dataset, paths)
+        with closing(self.encoder(dataset, scratch)) as outcomes:
+            write_records(dataset, outcomes, paths)
         splits = [
             tfds.core.SplitInfo(split, [counts[split]], path.stat().st_size, templates[split])
             for split, path in paths.items()
