@@ -131,7 +131,7 @@ def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
             name: _array(outputs[name]) | {"meaning": meaning}
             for name, meaning in _MEANINGS.items()
         },
-        "anchor_shares": np.linspace(0, 1, config.num_anchors).tolist(),
+        "anchor_shares": [k / config.num_intervals for k in range(config.num_anchors)],
     }
 
 
