@@ -66,7 +66,7 @@ def check(
         findings += content_findings(clips, streams_needed(config), "channels" in changes)
     if path and config:
         try:
-            drawn = samples.draw(path, f"{dataset.name}, as {preset} sees it", config)
+            drawn = samples.draw(path, f"What {preset} sees of {dataset.name}", config)
         except OSError as error:
             findings.append(Finding("sheet", f"{path} was not written: {error}", is_problem=False))
     return Report(
