@@ -1,26 +1,36 @@
 """Time this library beside the same network in PyTorch: `python -m experiments.speed`.
 
 Nothing is timed until it agrees with the other side, given the same weights, to 1e-4.
+The run ends with every target, and whether it is met. All inputs are generated.
 """
 
 import argparse
 import importlib.util
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+from experiments.benchmark.errors import BenchmarkError
 from lcnn_jax.process import tune_process
 
-GROUPS = (
-    "search",
-    "training",
-    "lite-search",
-    "lite-training",
-    "classes",
-    "segmentations",
-    "precision",
-)
+GROUPS = {
+    "search": "paper's search against PyTorch",
+    "training": "paper's training step against PyTorch",
+    "epoch": "a paper epoch with its latent step against PyTorch",
+    "lite-search": "lite's search against PyTorch",
+    "lite-training": "lite's training step against PyTorch",
+    "classes": "paper's search with 1,000 classes against 10",
+    "segmentations": "lite's search with every cut into four parts against 115",
+    "feeding": "training from disk with augmentation against the bare step",
+    "precision": "paper's search at lower precisions (by default on a GPU only)",
+    "files": "`lcnn predict` on 500 files against decoding them (by default on a CPU only)",
+    "startup": "`lcnn predict` on one file, and `lcnn --help` (likewise)",
+    "lists": "compilations and memory of `model.predict` (likewise)",
+    "scale": "training on 8,610 clips against 861, with 6 GB of scratch (likewise)",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -34,38 +44,54 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # JAX shares the card with PyTorch, and reads this when it first touches a device.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # PyTorch's profiler would log into the table
-    from experiments.benchmark import groups, machine, measure, report
-
     try:
-        machine.configure_torch()
-        cases = [
-            case
-            for group in dict.fromkeys(options.only)
-            for case in groups.build(group, options.batches, options.compile)
-        ]
-        if not cases:
-            sys.exit("Nothing to time: the precision rows need a GPU.")
-        measure.compile_all(cases)
-        results = report.Report(machine.describe(), options.json)
-        usual = 1 if machine.on_gpu() else 6
-        seconds = usual if options.seconds is None else options.seconds
-        for case in cases:
-            results.add(case, measure.measure(case, seconds))
-    except machine.BenchmarkError as error:
+        with tempfile.TemporaryDirectory(dir=options.scratch) as scratch, ExitStack() as files:
+            _run(options, Path(scratch), files)
+    except (BenchmarkError, OSError) as error:
         sys.exit(str(error))
 
 
+def _run(options: argparse.Namespace, scratch: Path, files: ExitStack) -> None:
+    from experiments.benchmark import groups, machine, measure, report
+
+    machine.configure_torch()
+    unusual = groups.FINDINGS if machine.on_gpu() else ("precision",)
+    chosen = dict.fromkeys(options.only or (name for name in GROUPS if name not in unusual))
+    if "precision" in chosen and not machine.on_gpu():
+        raise BenchmarkError("The precision rows need a GPU.")
+    plan = groups.Plan(options.batches, options.compile, options.quick, scratch, files)
+    cases = [case for name in chosen if name in groups.CASES for case in groups.CASES[name](plan)]
+    measure.compile_all(cases)
+
+    left_out = [name for name in GROUPS if name not in chosen]
+    scope = report.Scope(options.compile, options.quick, left_out)
+    results = report.Report(machine.describe(), scope, options.json)
+    usual = 1 if machine.on_gpu() else 6
+    seconds = usual if options.seconds is None else options.seconds
+    for case in cases:
+        results.add_case(case, measure.measure(case, seconds))
+    for name in chosen:
+        for finding in groups.FINDINGS[name](plan) if name in groups.FINDINGS else ():
+            results.add_finding(finding)
+    results.summarise()
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m experiments.speed", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m experiments.speed",
+        description=__doc__,
+        epilog="groups:\n" + "\n".join(f"  {name:<15}{what}" for name, what in GROUPS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument(
-        "--only", nargs="+", choices=GROUPS, default=GROUPS, help="the groups of rows to run"
+        "--only", nargs="+", choices=GROUPS, metavar="GROUP", help="the groups of rows to run"
     )
     parser.add_argument(
         "--batches",
         nargs="+",
         type=_positive,
         metavar="N",
-        help="clips in a call (default: 1 and 32, also 256 on a GPU; 8 for a training step)",
+        help="clips in a call (default: 1 and 32, also 256 on a GPU; a preset's own for a step)",
     )
     parser.add_argument(
         "--compile",
@@ -76,6 +102,14 @@ def _parser() -> argparse.ArgumentParser:
         "--seconds",
         type=float,
         help="how long to repeat each case, for at least three rounds (default: 6; 1 on a GPU)",
+    )
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="use a few clips and files in place of hundreds, to see that the rows work",
+    )
+    parser.add_argument(
+        "--scratch", type=Path, metavar="DIR", help="for temporary files (default: the system's)"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     return parser

@@ -10,19 +10,34 @@ import numpy as np
 import pytest
 
 from experiments import speed
+from experiments.benchmark.errors import BenchmarkError
+from experiments.benchmark.targets import Target
+from lcnn_jax.model.lite import LiteNetwork
 from tests.model_cases import SMALL
 
 pytest.importorskip("torch", reason="install the `benchmark` extra")
 
-from experiments.benchmark import cases, groups, measure, paper_work, peer_programs
+import torch
+
+from experiments.benchmark import cases, epochs, groups, measure, paper_work, peer_programs
 from experiments.benchmark.contenders import TOLERANCE, Entry, TorchContender
-from experiments.benchmark.machine import BenchmarkError
-from experiments.benchmark.networks import PAPER
+from experiments.benchmark.lite_peer import LitePeer
+from experiments.benchmark.networks import LITE, PAPER
 from experiments.benchmark.paper_peer import PaperPeer
 from experiments.benchmark.programs import random_params
 
 CONFIG = replace(SMALL, dropout=0.0)
 SMALL_PAPER = replace(PAPER, config=CONFIG)
+SMALL_LITE = LITE.changed(
+    num_classes=3,
+    subnetwork=LiteNetwork(widths=(4, 5), profile_widths=(3,), size=8, dilations=(2,)),
+    frame_size=(11, 8),
+    num_parts=2,
+    num_anchors=7,
+    segment_lengths=(1, 4),
+    frames_per_part=6,
+    feature_size=7,
+)
 
 
 def with_peer(case, peer):
@@ -62,6 +77,79 @@ def test_a_peer_that_skips_the_networks_update_is_refused():
         measure.check(with_peer(cases.training_case(replace(PAPER, config=config), 3), peer))
 
 
+def test_the_lite_peer_agrees_with_our_search():
+    assert max(each.error for each in measure.check(cases.search_case(SMALL_LITE, 2))) < 1e-5
+
+
+def test_a_lite_peer_with_other_batch_statistics_is_refused():
+    config = SMALL_LITE.config
+    params = jax.tree.map(np.copy, random_params(config))
+    params["batch_stats"]["subnetwork"]["top_conv0"]["BatchNorm_0"]["var"] *= 2
+    peer = TorchContender(peer_programs.search(LitePeer(params, config), config, 1))
+
+    with pytest.raises(BenchmarkError, match="Refusing to time lite search"):
+        measure.check(with_peer(cases.search_case(SMALL_LITE, 2), peer))
+
+
+def test_the_lite_peers_training_step_agrees_unless_it_skips_the_encoders_update():
+    network = SMALL_LITE.changed(channels=("grey",))
+    config = network.config
+    frozen = LitePeer(random_params(config), config, training=True)
+    frozen.encoder.requires_grad_(False)
+    peer = TorchContender(peer_programs.training_step(frozen, config, network.settings))
+    case = cases.training_case(network, 3)
+    # Entries are checked in order, so the error names the last only if the others agree.
+    entries = [*case.entries, Entry("frozen", peer, case.entries[0].contender)]
+
+    with pytest.raises(BenchmarkError, match=r"lite training step.* 'frozen'"):
+        measure.check(replace(case, entries=entries))
+
+
+def test_every_peer_agrees_with_our_epochs(tmp_path):
+    network = replace(
+        SMALL_PAPER.changed(channels=("depth",), num_parts=2, num_anchors=5),
+        settings=replace(PAPER.settings, batch_size=2),
+    )
+    with epochs.stored_clips(network.config, 4, tmp_path) as clips:
+        agreements = measure.check(epochs.epoch_case(network, clips))
+    assert [each.error < TOLERANCE for each in agreements] == [True] * 4
+
+
+def test_a_peer_that_cannot_be_compiled_runs_uncompiled_and_says_why(monkeypatch):
+    def without_a_compiler(*_, **__):
+        def fail(*_):
+            raise torch._dynamo.exc.TorchDynamoException("no C++ compiler")
+
+        return fail
+
+    monkeypatch.setattr(torch, "compile", without_a_compiler)
+
+    ours, peer = measure.measure(cases.search_case(SMALL_LITE, 2, try_compile=True), seconds=0)
+
+    assert (ours.compile_failure, peer.note) == (None, "")
+    assert "no C++ compiler" in peer.compile_failure
+
+
+@pytest.mark.parametrize(
+    ("target", "measured", "verdict"),
+    [
+        (Target("lead", "at least", 1, aim=2), 0.99, "missed"),
+        (Target("lead", "at least", 1, aim=2), 1.5, "met, but not the aim"),
+        (Target("lead", "at least", 1, aim=2), 2, "met"),
+        (Target("count", "at most", 0), 0, "met"),
+        (Target("time", "under", 3), 3, "missed"),
+        (Target("time", "under", 3), np.nan, "missed"),
+        (Target("time", "under", 3, devices=("gpu",)), 1, "not set for a CPU"),
+    ],
+)
+def test_a_figure_is_judged_against_its_target(target, measured, verdict):
+    assert target.verdict(measured, "cpu") == verdict
+
+
+def test_every_group_can_be_chosen():
+    assert speed.GROUPS.keys() == groups.CASES.keys() | groups.FINDINGS.keys()
+
+
 def test_the_papers_search_is_counted_as_92_frames_and_242_windows():
     first, second = 92 * 54 * 72 * (3 * 7 * 9 * 2) * 7, 242 * 12 * 18 * (3 * 7 * 7) * 35
     counted = paper_work.search_work(PAPER.config, clips=2) / 2
@@ -83,6 +171,11 @@ def test_the_command_prints_its_table_and_writes_the_same_rows_as_json(
     assert (few["name"], many["name"]) == ("lcnn-jax, 4 classes", "lcnn-jax, 1,000 classes")
     assert many["ratio"] == pytest.approx(many["median_seconds"] / few["median_seconds"])
     assert all(text in table for text in (figures["machine"]["name"], case["title"], many["name"]))
+    (target,) = figures["summary"]
+    assert (target["measured"], target["target"]) == (many["ratio"], "at most 1.2x")
+    assert target["verdict"] == ("met" if many["ratio"] <= 1.2 else "missed")
+    assert f"at most 1.2x  {target['verdict']}" in table
+    assert "scale" in figures["groups_left_out"]
 
 
 def test_the_peers_peak_memory_counts_what_a_call_frees_again():

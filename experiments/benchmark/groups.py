@@ -1,39 +1,89 @@
 """The groups of rows that `--only` chooses from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 
-from experiments.benchmark import cases
+from experiments.benchmark import cases, commands, growth
 from experiments.benchmark.contenders import Case
+from experiments.benchmark.epochs import epoch_case, feeding_case, stored_clips
 from experiments.benchmark.machine import on_gpu
 from experiments.benchmark.networks import LITE, PAPER, Network
+from experiments.benchmark.targets import Finding
 
 
-def build(group: str, batches: Sequence[int] | None, try_compile: bool) -> list[Case]:
-    usual = batches or (1, 32)
-    large = batches or ((1, 32, 256) if on_gpu() else usual)
+@dataclass(frozen=True)
+class Plan:
+    """What the user chose, a scratch folder, and a stack that keeps files open until the end."""
 
-    def searches(network: Network, sizes: Sequence[int]) -> list[Case]:
-        return [
-            cases.search_case(each, n, try_compile) for each in _channels(network) for n in sizes
-        ]
-
-    def steps(*networks: Network) -> list[Case]:
-        return [
-            cases.training_case(network, clips, try_compile)
-            for network in networks
-            for clips in batches or (network.settings.batch_size,)
-        ]
-
-    return {
-        "search": lambda: searches(PAPER, large),
-        "training": lambda: steps(PAPER),
-        "lite-search": lambda: searches(LITE, usual),
-        "lite-training": lambda: steps(*_channels(LITE)),
-        "classes": lambda: [cases.classes_case(PAPER, max(large))],
-        "segmentations": lambda: [cases.segmentations_case(n, max(usual)) for n in _channels(LITE)],
-        "precision": lambda: [cases.precision_case(PAPER, max(large))] if on_gpu() else [],
-    }[group]()
+    batches: Sequence[int] | None
+    try_compile: bool
+    quick: bool
+    scratch: Path
+    files: ExitStack
 
 
-def _channels(network: Network) -> tuple[Network, Network]:
+def _search(plan: Plan, network: Network, usual: Sequence[int]) -> list[Case]:
+    return [
+        cases.search_case(each, clips, plan.try_compile)
+        for each in _by_channels(network)
+        for clips in plan.batches or usual
+    ]
+
+
+def _training(plan: Plan, *networks: Network) -> list[Case]:
+    return [
+        cases.training_case(network, clips, plan.try_compile)
+        for network in networks
+        for clips in plan.batches or (network.settings.batch_size,)
+    ]
+
+
+def _epoch(plan: Plan) -> list[Case]:
+    count = PAPER.settings.batch_size * (2 if plan.quick else 4)
+    clips = plan.files.enter_context(stored_clips(PAPER.config, count, plan.scratch))
+    return [epoch_case(PAPER, clips, plan.try_compile)]
+
+
+def _feeding(plan: Plan) -> list[Case]:
+    count = LITE.settings.batch_size * (2 if plan.quick else 12)
+    return [
+        feeding_case(each, plan.files.enter_context(stored_clips(each.config, count, plan.scratch)))
+        for each in _by_channels(LITE)
+    ]
+
+
+def _segmentations(plan: Plan) -> list[Case]:
+    clips = max(plan.batches or _LITE_BATCHES)
+    return [cases.segmentations_case(each, clips) for each in _by_channels(LITE)]
+
+
+def _largest(plan: Plan) -> int:
+    return max(plan.batches or _PAPER_BATCHES)
+
+
+def _by_channels(network: Network) -> tuple[Network, Network]:
     return network, network.changed(channels=("depth",))
+
+
+_LITE_BATCHES = (1, 32)
+_PAPER_BATCHES = (1, 32, 256) if on_gpu() else (1, 32)
+
+CASES: dict[str, Callable[[Plan], list[Case]]] = {
+    "search": lambda plan: _search(plan, PAPER, _PAPER_BATCHES),
+    "training": lambda plan: _training(plan, PAPER),
+    "epoch": _epoch,
+    "lite-search": lambda plan: _search(plan, LITE, _LITE_BATCHES),
+    "lite-training": lambda plan: _training(plan, *_by_channels(LITE)),
+    "classes": lambda plan: [cases.classes_case(PAPER, _largest(plan))],
+    "segmentations": _segmentations,
+    "feeding": _feeding,
+    "precision": lambda plan: [cases.precision_case(PAPER, _largest(plan))],
+}
+FINDINGS: dict[str, Callable[[Plan], list[Finding]]] = {
+    "files": lambda plan: commands.many_files(plan.scratch, 6 if plan.quick else 500),
+    "startup": lambda plan: commands.startup(plan.scratch, 1 if plan.quick else 5),
+    "lists": lambda plan: growth.lists(plan.scratch, 20 if plan.quick else 200),
+    "scale": lambda plan: [growth.training_set(plan.scratch, 16 if plan.quick else 861)],
+}

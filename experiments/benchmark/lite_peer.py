@@ -74,9 +74,10 @@ class _Part(nn.Module):
         super().__init__()
         count = config.num_intervals
         self.kernels = parameter(kernel.reshape(_THIRDS, -1, kernel.shape[-1]))
-        drawn = np.eye(count)[segment_frames(*bounds.T, config) * count // config.num_frames]
+        start, end = bounds.T
+        drawn = np.eye(count)[segment_frames(start, end, config) * count // config.num_frames]
         self.shares = constant(drawn.reshape(len(bounds), _THIRDS, -1, count).mean(axis=2))
-        edges = np.linspace(*bounds.T, _PHASES + 1, axis=1)[:, None]
+        edges = np.linspace(start, end, _PHASES + 1, axis=1)[:, None]
         covered = np.clip(np.arange(count + 1)[:, None], edges[..., :-1], edges[..., 1:])
         self.overlaps = constant(np.diff(covered, axis=1) / count)
 
@@ -96,11 +97,10 @@ class _Encoder(nn.Module):
         self, weights: dict[str, Any], moments: dict[str, Any], config: ModelConfig, training: bool
     ) -> None:
         super().__init__()
-        self.planes = {channel: config.planes_of(channel) for channel in config.channels}
-        self.filters = constant(_time_filters(config.num_frames))
+        self.planes: dict[str, slice] = {name: config.planes_of(name) for name in config.channels}
         names = [*config.channels, *(_PROFILES if "depth" in config.channels else ())]
         self.views = nn.ModuleDict(
-            {name: _view(name, weights, moments, training) for name in names}
+            {name: _View(name, weights, moments, training) for name in names}
         )
 
         def dense(kernel: np.ndarray, norm: str) -> nn.Module:
@@ -119,13 +119,10 @@ class _Encoder(nn.Module):
         self.views.to(memory_format=torch.channels_last)
 
     def forward(self, videos: Tensor) -> Tensor:
-        pictures = {name: videos[..., planes] for name, planes in self.planes.items()}
+        pictures = {name: videos[..., at].movedim(-1, 2) for name, at in self.planes.items()}
         if "depth" in pictures:
-            pictures |= _profiles(pictures["depth"][:, :, ::2, ::2, 0])
-        views = [
-            view(self._filtered(pictures[name])).amax(dim=3).flatten(1)
-            for name, view in self.views.items()
-        ]
+            pictures |= _profiles(pictures["depth"][:, :, 0, ::2, ::2])
+        views = [view(pictures[name]) for name, view in self.views.items()]
         intervals = self.project(torch.cat(views, dim=1))
         shape = (len(videos), -1, intervals.shape[1])
         for layer, taps in zip(self.in_time, self.taps, strict=True):
@@ -133,10 +130,33 @@ class _Encoder(nn.Module):
             intervals = intervals + layer(neighbours.view(len(intervals), -1))
         return intervals.view(shape)
 
-    def _filtered(self, frames: Tensor) -> Tensor:
-        """Channels-last images of each interval, with the three filters as planes."""
-        filtered = (self.filters @ frames.flatten(2)).view(-1, 3, *frames.shape[2:])
-        return torch.cat(filtered.unbind(1), dim=-1).permute(0, 3, 1, 2)
+
+class _View(nn.Module):
+    """From `[clips, frames, planes, height, width]` to a row of features for each interval."""
+
+    def __init__(
+        self, name: str, weights: dict[str, Any], moments: dict[str, Any], training: bool
+    ) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for key in sorted(key for key in weights if key.startswith(f"{name}_conv")):
+            width, planes, size, _ = weights[key]["kernel"].shape
+            stride = 2 if layers or name in _PROFILES else 4
+            layer = nn.Conv2d(planes, width, size, stride, bias=False)
+            layer.weight = parameter(weights[key]["kernel"])
+            norm = (weights[key]["BatchNorm_0"], moments[key]["BatchNorm_0"])
+            layers += [
+                _RepeatEdges(size, stride),
+                _normalised(layer, nn.BatchNorm2d, *norm, training),
+            ]
+        self.pad, self.layers = layers[0], nn.Sequential(*layers[1:])
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Padded before the filters multiply the planes, and interleaved only at the end.
+        padded = self.pad(frames.flatten(0, 1).contiguous()).unflatten(0, frames.shape[:2])
+        images = _filtered_in_time(padded).flatten(0, 1)
+        maps = self.layers(images.contiguous(memory_format=torch.channels_last))
+        return maps.amax(dim=3).flatten(1)
 
 
 class _RepeatEdges(nn.Module):
@@ -152,18 +172,6 @@ class _RepeatEdges(nn.Module):
         return functional.pad(maps, (before, right, before, below), mode="replicate")
 
 
-def _view(name: str, weights: dict[str, Any], moments: dict[str, Any], training: bool) -> nn.Module:
-    layers: list[nn.Module] = []
-    for key in sorted(key for key in weights if key.startswith(f"{name}_conv")):
-        width, planes, size, _ = weights[key]["kernel"].shape
-        stride = 2 if layers or name in _PROFILES else 4
-        layer = nn.Conv2d(planes, width, size, stride, bias=False)
-        layer.weight = parameter(weights[key]["kernel"])
-        norm = (tree[key]["BatchNorm_0"] for tree in (weights, moments))
-        layers += [_RepeatEdges(size, stride), _normalised(layer, nn.BatchNorm2d, *norm, training)]
-    return nn.Sequential(*layers)
-
-
 def _normalised(
     layer: nn.Module, kind: Any, weights: dict[str, Any], moments: dict[str, Any], training: bool
 ) -> nn.Module:
@@ -176,14 +184,13 @@ def _normalised(
     return nn.Sequential(*layers, nn.ReLU(inplace=True))
 
 
-def _time_filters(frames: int) -> np.ndarray:
-    """`[intervals * 3, frames]`: the picture, its motion, and how it differs from usual."""
-    before, early, late, after = (
-        np.eye(frames)[np.clip(np.arange(0, frames, 2) + step, 0, frames - 1)]
-        for step in range(-1, 3)
-    )
-    picture = (early + late) / 2
-    return np.stack([picture, after - before, picture - 1 / frames], axis=1).reshape(-1, frames)
+def _filtered_in_time(frames: Tensor) -> Tensor:
+    """Each interval's picture, its motion, and how it differs from usual, as planes."""
+    early, late = frames[:, 0::2], frames[:, 1::2]
+    picture = torch.lerp(early, late, 0.5)
+    first, last = early[:, 1:2] - early[:, :1], late[:, -1:] - late[:, -2:-1]
+    motion = torch.cat([first, early[:, 2:] - late[:, :-2], last], dim=1)
+    return torch.cat([picture, motion, picture - picture.mean(dim=1, keepdim=True)], dim=2)
 
 
 def _profiles(closeness: Tensor) -> dict[str, Tensor]:
@@ -203,6 +210,6 @@ def _profiles(closeness: Tensor) -> dict[str, Tensor]:
         steps = torch.maximum(
             own[..., _BACKGROUND_STEPS:-1], above[..., _BACKGROUND_STEPS - 1 : -2]
         )
-        return steps.contiguous()[..., None]
+        return steps[:, :, None]
 
     return {"side": along(3), "top": along(2)}

@@ -9,17 +9,15 @@ import jax
 import jax.numpy as jnp
 import torch
 
+from experiments.benchmark.errors import BenchmarkError
 from experiments.hardware import hardware_name
-
-
-class BenchmarkError(Exception):
-    """A fair comparison is not possible. The message says why."""
 
 
 class Machine(NamedTuple):
     """`flops` is the rate of a large float32 matrix product, in the faster of the libraries."""
 
     name: str
+    device: str
     flops: float
     jax: str
     torch: str
@@ -46,7 +44,8 @@ def configure_torch() -> None:
 
 
 def describe() -> Machine:
-    return Machine(hardware_name(), _matrix_product_rate(), jax.__version__, str(torch.__version__))
+    versions = (jax.__version__, str(torch.__version__))
+    return Machine(hardware_name(), jax.default_backend(), _matrix_product_rate(), *versions)
 
 
 def finish_torch(outputs: Any) -> Any:

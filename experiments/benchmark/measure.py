@@ -12,7 +12,8 @@ import numpy as np
 from torch._dynamo.exc import TorchDynamoException
 
 from experiments.benchmark.contenders import Case, Contender, Entry, Inputs, Outputs
-from experiments.benchmark.machine import BenchmarkError, seconds_of
+from experiments.benchmark.errors import BenchmarkError
+from experiments.benchmark.machine import seconds_of
 
 _FEWEST_ROUNDS = 3
 

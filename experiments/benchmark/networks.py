@@ -108,5 +108,5 @@ LITE = Network(
     # Adam first moves each weight by the sign of its gradient, which near zero is rounding. That
     # hardly changes the loss, but it can change the best segmentation, and so the features.
     training_check=Check(("loss",), (TOLERANCE, 10 * TOLERANCE, 10 * TOLERANCE)),
-    clips_at_once=256 if on_gpu() else 4,
+    clips_at_once=256 if on_gpu() else 8,
 )

@@ -1,5 +1,6 @@
 """The `paper` network as a careful PyTorch user would write it, with our weights."""
 
+import re
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -50,6 +51,18 @@ class PaperPeer(nn.Module):
             total = total + (part(inputs[index]) @ self.kernels[index])[:, self.choices[index]]
         features = total.tanh()
         return Scored(features, self.classifier(features))
+
+    @torch.no_grad()
+    def copy_weights(self, source: "PaperPeer") -> None:
+        """Take the weights of a network of the same kind, or of one with 3D convolutions."""
+        theirs = dict(source.named_parameters())
+        for name, weight in self.named_parameters():
+            if name in theirs:
+                weight.copy_(theirs[name])
+                continue
+            whole = theirs[re.sub(r"\.slices\.\d+", "", name).replace("last", "layers.2")]
+            time = re.search(r"slices\.(\d+)", name)
+            weight.copy_(whole if whole.ndim == 1 else whole[:, :, int(time[1]) if time else 0])
 
     def _chosen_frames(self, videos: Tensor, boundaries: Tensor) -> list[Tensor]:
         count = self.config.frames_per_part

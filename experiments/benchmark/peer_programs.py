@@ -1,5 +1,6 @@
 """The search and the training step in PyTorch, on any network that returns a `Scored`."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from experiments.benchmark.machine import torch_device
 from experiments.benchmark.peer_parts import Scored
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.segmentation import segmentations
+from lcnn_jax.training.prepared import PreparedClips
 from lcnn_jax.training.settings import TrainSettings
 
 Program: TypeAlias = Callable[..., dict[str, Tensor]]
@@ -45,7 +47,7 @@ def search(
     @torch.inference_mode()
     def infer(videos: Tensor, labels: Tensor | None = None) -> dict[str, Tensor]:
         spans = [slice(at, at + clips_at_once) for at in range(0, len(videos), clips_at_once)]
-        return joined([run(videos[at], None if labels is None else labels[at]) for at in spans])
+        return _joined([run(videos[at], None if labels is None else labels[at]) for at in spans])
 
     return infer
 
@@ -93,7 +95,37 @@ def training_step(
     return step
 
 
-def joined(pieces: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+def epochs(
+    infer: Program,
+    step: Program,
+    share_weights: Callable[[], None],
+    clips: PreparedClips,
+    settings: TrainSettings,
+) -> Program:
+    """The counterpart of `run_epoch` for Algorithm 1, on whole batches. Each call is an epoch."""
+    numbers = itertools.count(1)
+
+    def load(indices: np.ndarray) -> list[Tensor]:
+        arrays = (clips.take(indices), clips.labels[indices].astype(np.int64))
+        return [torch.from_numpy(array).to(torch_device()) for array in arrays]
+
+    def epoch() -> dict[str, Tensor]:
+        share_weights()
+        in_order = np.arange(len(clips)).reshape(-1, settings.batch_size)
+        latent = _joined([infer(*load(indices)) for indices in in_order])
+        centre = latent["features"].mean(dim=0)
+        # The order is ours, so that the losses can be compared.
+        order = np.random.default_rng((settings.seed, next(numbers))).permutation(len(clips))
+        losses = [
+            step(*load(indices), latent["boundaries"][indices], centre)["loss"]
+            for indices in order.reshape(in_order.shape)
+        ]
+        return {"loss": torch.stack(losses).mean()}
+
+    return epoch
+
+
+def _joined(pieces: list[dict[str, Tensor]]) -> dict[str, Tensor]:
     if len(pieces) == 1:
         return pieces[0]
     return {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
