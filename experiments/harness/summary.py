@@ -1,39 +1,13 @@
 """A variant's figures over its seeds and folds."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from experiments.harness.record import UNCHANGED, Record
 from lcnn_jax.reporting.metrics import Evaluation
-
-
-@dataclass(frozen=True)
-class Spread:
-    """A share between 0 and 1, measured several times."""
-
-    values: Sequence[float]
-
-    @property
-    def mean(self) -> float:
-        return statistics.fmean(self.values)
-
-    @property
-    def deviation(self) -> float | None:
-        """The sample standard deviation; one value has none."""
-        return statistics.stdev(self.values) if len(self.values) > 1 else None
-
-    @property
-    def each(self) -> str:
-        return ", ".join(f"{100 * value:.1f}" for value in self.values)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"mean": self.mean, "deviation": self.deviation, "values": list(self.values)}
-
-    def __str__(self) -> str:
-        deviation = "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
-        return f"{self.mean:.1%}{deviation}"
+from lcnn_jax.reporting.pooling import Spread, pooled
 
 
 @dataclass(frozen=True)
@@ -47,7 +21,7 @@ class Summary:
         folds: dict[int, list[Evaluation]] = {}
         for (seed, _), record in self.records.items():
             folds.setdefault(seed, []).append(record.evaluations[probe])
-        return {seed: _pooled(evaluations) for seed, evaluations in folds.items()}
+        return {seed: pooled(evaluations) for seed, evaluations in folds.items()}
 
     def accuracy(self, probe: str = UNCHANGED) -> Spread:
         return Spread([evaluation.accuracy for evaluation in self.evaluations(probe).values()])
@@ -100,12 +74,3 @@ class Summary:
             "seconds_per_clip": self.seconds_per_clip,
             "hardware": self.hardware,
         }
-
-
-def _pooled(folds: Iterable[Evaluation]) -> Evaluation:
-    folds = list(folds)
-    return replace(
-        folds[0],
-        outcomes=tuple(outcome for fold in folds for outcome in fold.outcomes),
-        training_clips_left_out=sum(fold.training_clips_left_out for fold in folds),
-    )

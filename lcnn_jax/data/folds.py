@@ -6,18 +6,22 @@ from dataclasses import replace
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.errors import DataError, require_count
 
+_MOST_FOLDS_BY_DEFAULT = 4
 
-def subject_folds(dataset: Dataset, count: int) -> Dataset:
+
+def subject_folds(dataset: Dataset, count: int | None = None) -> Dataset:
     """The same clips in `count` folds that share no subject, in place of any split or folds.
 
     People who act together stay together. The group with most clips goes first, to the emptiest
-    fold, which balances the folds.
+    fold, which balances the folds. Without `count`, there is one for each group, up to four.
 
     Raises:
         DataError: if a clip names no subject, or there are fewer groups of people than folds.
     """
-    require_count("folds", count, least=2)
     groups = subject_groups(dataset)
+    if count is None:
+        count = max(2, min(len(groups), _MOST_FOLDS_BY_DEFAULT))
+    require_count("folds", count, least=2)
     if len(groups) < count:
         raise DataError(
             f"{dataset.name}: {count} folds that share no subject need {count} groups of people "
