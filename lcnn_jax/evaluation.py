@@ -9,6 +9,7 @@ from lcnn_jax.data.dataset import Dataset, Example, Split
 from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.sources import as_dataset
 from lcnn_jax.errors import DataError, require_choice
+from lcnn_jax.reporting.html_report import HtmlReport, report_file
 from lcnn_jax.reporting.metrics import Evaluation, Outcome
 from lcnn_jax.reporting.progress import progress
 from lcnn_jax.trained import Model, load
@@ -23,6 +24,7 @@ def evaluate(
     split: Split | None = None,
     fold: int | None = None,
     include_training: bool = False,
+    report: str | PathLike[str] | None = None,
 ) -> Evaluation:
     """Score the test side of a dataset, or all of one that is not divided.
 
@@ -33,14 +35,17 @@ def evaluate(
         fold: the fold to test on; by default the one that the run held out.
         include_training: also score clips that the run was trained on. They are known by their
             content, whatever their name or side, and are otherwise left out.
+        report: an HTML file to write the report to. Without it, nothing is written.
     """
+    page = None if report is None else report_file(report)
     model = run if isinstance(run, Model) else load(run)
     dataset = as_dataset(data)
     if fold is None and dataset.folds:
         fold = model.description.fold
     if fold is not None:
         _log.info("Scoring fold %d", fold)
-    chosen = _side(dataset, split, fold).with_classes(model.classes)
+    scope, side = _side(dataset, split, fold)
+    chosen = side.with_classes(model.classes)
 
     def read(example: Example) -> tuple[Example, Clip, bool]:
         clip = example.read()
@@ -69,7 +74,9 @@ def evaluate(
         verb = "Scored" if include_training else "Left out"
         _log.warning("%s %d clips that were used in training", verb, seen_count)
     familiar = {name for e in scored for name in e.subjects} & set(model.description.subjects)
-    if familiar and dataset.name == model.description.data:
+    if dataset.name != model.description.data:
+        familiar.clear()  # another dataset's "subject 1" is someone else
+    if familiar:
         _log.warning("Subjects %s are also in the training clips", ", ".join(sorted(familiar)))
     outcomes = tuple(
         Outcome(
@@ -78,24 +85,33 @@ def evaluate(
             predicted=prediction.label,
             cuts=(0, *(segment.end_frame for segment in prediction.segments)),
             annotated=example.boundaries,
+            subjects=example.subjects,
+            lead=prediction.scores[prediction.label] - prediction.scores[example.label],
         )
         for example, prediction in zip(scored, predictions, strict=True)
     )
-    return Evaluation(
+    evaluation = Evaluation(
         classes=model.classes,
         outcomes=outcomes,
         generated=dataset.generated,
         training_clips_left_out=0 if include_training else seen_count,
         training_clips_scored=seen_count if include_training else 0,
+        familiar_subjects=tuple(sorted(familiar)),
+        scope=scope,
     )
+    if page:
+        HtmlReport(evaluation, dataset, model.description, model.history).write(page)
+    return evaluation
 
 
-def _side(dataset: Dataset, split: Split | None, fold: int | None) -> Dataset:
+def _side(dataset: Dataset, split: Split | None, fold: int | None) -> tuple[str, Dataset]:
+    """The clips to score, after a name for them."""
     has_splits = any(example.split for example in dataset)
     if split is None and fold is None and not has_splits:
-        return dataset
-    require_choice("split", split or "test", Split)
-    side = dataset.side(split or "test", fold)
+        return "all", dataset
+    split = split or "test"
+    require_choice("split", split, Split)
+    side = dataset.side(split, fold)
     if not side:
-        raise DataError(f"{dataset.name} has no {split or 'test'} clips; --split chooses a side")
-    return side
+        raise DataError(f"{dataset.name} has no {split} clips; --split chooses a side")
+    return (split if fold is None else f"fold {fold} {split}"), side

@@ -5,7 +5,7 @@ import pytest
 
 import lcnn_jax
 from lcnn_jax.errors import DataError
-from lcnn_jax.reporting.metrics import Evaluation, Outcome
+from lcnn_jax.reporting.metrics import Evaluation, Outcome, Tally
 from tests import toy_data
 
 
@@ -42,8 +42,8 @@ def test_subjects_on_both_sides_are_named(model, caplog):
     lcnn_jax.evaluate(model, toy_data.dataset())
     assert not caplog.text
     data = toy_data.dataset(train=[])
-    lcnn_jax.evaluate(model, data.subset(replace(e, subjects=("3", "9")) for e in data))
-    assert "Subjects 3 are also" in caplog.text
+    result = lcnn_jax.evaluate(model, data.subset(replace(e, subjects=("3", "9")) for e in data))
+    assert "Subjects 3 are also" in caplog.text and result.familiar_subjects == ("3",)
 
 
 def test_a_run_is_tested_on_the_fold_that_it_held_out(model):
@@ -73,6 +73,31 @@ def test_a_list_of_any_length_gives_each_clip_its_own_answer(model):
         (alone,) = model.predict([clips[index]])
         assert together[index].scores == pytest.approx(alone.scores, abs=1e-5)
         assert together[index].segments == alone.segments
+
+
+def test_a_mistake_records_how_far_the_wrong_class_leads(model):
+    right = toy_data.example("down", 7)
+    wrong = replace(right, id="mislabelled", label="right")
+    scores = model.predict([right.read()] * 5)[0].scores
+    result = lcnn_jax.evaluate(model, toy_data.dataset().subset([right] * 4 + [wrong]))
+    assert result.outcomes[0].lead == 0 and [o.id for o in result.mistakes] == ["mislabelled"]
+    assert result.mistakes[0].lead == pytest.approx(scores["down"] - scores["right"])
+
+
+@pytest.mark.parametrize(("right", "clips"), [(0, 1), (0, 7), (6, 6), (81, 263), (408, 430)])
+def test_the_interval_is_wilsons(right, clips):
+    # Its ends are the shares p for which (share - p)^2 = z^2 p (1 - p) / clips.
+    share, spread = right / clips, 1.959964**2 / clips
+    ends = np.sort(np.roots([1 + spread, -2 * share - spread, share**2]))
+    assert Tally(right, clips).interval == pytest.approx(ends, abs=1e-6)
+
+
+def test_a_clip_counts_for_each_of_its_subjects():
+    casts = {("10", "2"): "a", ("2",): "b", (): "a"}
+    outcomes = tuple(Outcome("", "a", said, (0, 1), subjects=who) for who, said in casts.items())
+    result = Evaluation(("a", "b"), outcomes)
+    assert list(result.subject_accuracy.items()) == [("2", 0.5), ("10", 1)]
+    assert "20.8% to 93.9%, treating clips as independent" in result.summary()
 
 
 def test_figures_on_a_case_worked_by_hand():

@@ -31,7 +31,9 @@ def demo(options: Namespace) -> None:
     model = lcnn_jax.train(
         dataset, options.out, preset=options.preset, epochs=_EPOCHS, batch_size=8
     )
-    print(lcnn_jax.evaluate(model, dataset).summary())
+    report = options.out / "report.html"
+    print(lcnn_jax.evaluate(model, dataset, report=report).summary())
+    print(f"Report: {report}")
 
     example = dataset.side("test").examples[0]
     clip = example.read()

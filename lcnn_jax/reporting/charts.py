@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lcnn_jax.reporting.metrics import Evaluation
+
+Histories: TypeAlias = Mapping[str, list[dict[str, Any]]]
 
 # Class and run names are the user's text, not formulas.
 plain_text = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
@@ -51,45 +54,67 @@ def confusion_figure(evaluation: Evaluation) -> Figure:
 
 
 @plain_text
-def curves_figure(
-    histories: Mapping[str, list[dict[str, Any]]], *, monitored: str = "Held-out"
-) -> Figure:
+def curves_figure(histories: Histories, *, monitored: str = "Held-out") -> Figure:
     """The loss and the errors of each epoch, with a line for each history.
 
     Args:
         histories: a `Model.history` under each name that the legend is to show.
         monitored: what to call the clips that were scored after each epoch, if there were any.
     """
-    titles = {"loss": "Training loss", "accuracy": "Training error"}
-    if any("monitored_accuracy" in epoch for history in histories.values() for epoch in history):
-        titles["monitored_accuracy"] = f"{monitored} error"
+    titles = curve_titles(histories, monitored)
     legend_rows = -(-len(histories) // len(titles))
     figure = Figure(figsize=(3.7 * len(titles), 3.3 + 0.2 * legend_rows), layout="constrained")
     panels = figure.subplots(1, len(titles))
     for axes, (metric, title) in zip(panels, titles.items(), strict=True):
-        styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
-        for history, (dashes, colour) in zip(histories.values(), styles, strict=False):
-            values = np.array([epoch.get(metric, np.nan) for epoch in history])
-            axes.plot(
-                [epoch["epoch"] for epoch in history],
-                values if metric == "loss" else 1 - values,
-                linestyle=dashes,
-                color=colour,
-                marker="o" if len(history) < 10 else "",
-                markersize=3,
-                clip_on=False,
-            )
-        axes.set(title=title, xlabel="Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-        axes.grid(alpha=0.3)
-        if metric != "loss":
-            axes.set_ylim(0, 1)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-    names = [_shortened(name) for name in histories]
-    figure.legend(
-        panels[0].lines, names, loc="outside lower center", ncols=len(titles), frameon=False
-    )
+        _draw_curves(axes, histories, metric, title)
+    _add_legend(figure, histories, columns=len(titles))
     return figure
+
+
+@plain_text
+def curve_figure(histories: Histories, metric: str, title: str) -> Figure:
+    """One panel of `curves_figure`, narrow enough for a phone. A lone line has no legend."""
+    legend_rows = -(-len(histories) // 3) if len(histories) > 1 else 0
+    figure = Figure(figsize=(3.7, 2.6 + 0.2 * legend_rows), layout="constrained")
+    _draw_curves(figure.add_subplot(), histories, metric, title)
+    if legend_rows:
+        _add_legend(figure, histories, columns=3)
+    return figure
+
+
+def curve_titles(histories: Histories, monitored: str) -> dict[str, str]:
+    """The metrics that have a curve, each with its title."""
+    titles = {"loss": "Training loss", "accuracy": "Training error"}
+    if any("monitored_accuracy" in epoch for history in histories.values() for epoch in history):
+        titles["monitored_accuracy"] = f"{monitored} error"
+    return titles
+
+
+def _draw_curves(axes: Axes, histories: Histories, metric: str, title: str) -> None:
+    styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
+    for history, (dashes, colour) in zip(histories.values(), styles, strict=False):
+        values = np.array([epoch.get(metric, np.nan) for epoch in history])
+        axes.plot(
+            [epoch["epoch"] for epoch in history],
+            values if metric == "loss" else 1 - values,
+            linestyle=dashes,
+            color=colour,
+            marker="o" if len(history) < 10 else "",
+            markersize=3,
+            clip_on=False,
+        )
+    axes.set(title=title, xlabel="Epoch")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    axes.grid(alpha=0.3)
+    if metric != "loss":
+        axes.set_ylim(0, 1)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _add_legend(figure: Figure, histories: Histories, columns: int) -> None:
+    names = [_shortened(name) for name in histories]
+    lines = figure.axes[0].lines
+    figure.legend(lines, names, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def _shortened(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,11 +38,7 @@ def filmstrip(
         annotated: true boundaries to mark, as source frames.
     """
     parts = len(prediction.segments)
-    per_part = max(1, _THUMBNAILS // parts)
-    strips = [
-        np.hstack([np.vstack(column) for column in zip(*rows, strict=True)])
-        for rows in _thumbnails(clip, prediction, per_part)
-    ]
+    strips = part_strips(clip, [0, *(part.end_frame for part in prediction.segments)])
     width = 12
     height = width / parts * strips[0].shape[0] / strips[0].shape[1]
     figure = Figure(figsize=(width, height + 2.1), layout="constrained")
@@ -50,7 +47,7 @@ def filmstrip(
     for part, strip in enumerate(strips):
         axes = figure.add_subplot(grid[0, part], xticks=[], yticks=[])
         axes.imshow(strip)
-        axes.spines[:].set(color=_colour(part), linewidth=3)
+        axes.spines[:].set(color=part_colour(part), linewidth=3)
     _draw_parts(figure.add_subplot(grid[1, :], yticks=[]), clip, prediction, annotated)
     _draw_scores(figure.add_subplot(grid[2, :]), prediction)
     return figure
@@ -76,7 +73,20 @@ def pictures(clip: Clip, stream: StreamName) -> np.ndarray:
     return coloured * (frames > 0)[..., None]
 
 
-def _thumbnails(clip: Clip, prediction: Prediction, count: int) -> list[list[np.ndarray]]:
+def part_strips(clip: Clip, cuts: Sequence[int]) -> list[np.ndarray]:
+    """For each part between these source frames, a picture of frames in a row for each stream."""
+    per_part = max(1, _THUMBNAILS // (len(cuts) - 1))
+    return [
+        np.hstack([np.vstack(column) for column in zip(*rows, strict=True)])
+        for rows in _thumbnails(clip, cuts, per_part)
+    ]
+
+
+def part_colour(part: int) -> str:
+    return _PART_COLOURS[part % len(_PART_COLOURS)]
+
+
+def _thumbnails(clip: Clip, cuts: Sequence[int], count: int) -> list[list[np.ndarray]]:
     """For each part and stream, `count` frames of one width."""
     streams = [pictures(clip, stream) for stream in clip.streams]
     width = max(frames.shape[2] for frames in streams)
@@ -88,17 +98,15 @@ def _thumbnails(clip: Clip, prediction: Prediction, count: int) -> list[list[np.
 
     shares = (np.arange(count) + 0.5) / count
     kept = [
-        nearest(
-            clip.positions + 0.5, part.start_frame + shares * (part.end_frame - part.start_frame)
-        )
-        for part in prediction.segments
+        nearest(clip.positions + 0.5, start + shares * (end - start))
+        for start, end in pairwise(cuts)
     ]
     return [[widened(frames[indices]) for frames in streams] for indices in kept]
 
 
 def _draw_parts(axes: Axes, clip: Clip, prediction: Prediction, annotated: Sequence[int]) -> None:
     for index, part in enumerate(prediction.segments):
-        axes.axvspan(part.start_frame, part.end_frame, color=_colour(index), linewidth=0)
+        axes.axvspan(part.start_frame, part.end_frame, color=part_colour(index), linewidth=0)
         middle = (part.start_frame + part.end_frame) / 2
         axes.text(middle, 0.5, str(index + 1), ha="center", va="center", color="w", weight="bold")
     cuts = [(0, prediction.segments[0].start_seconds)]
@@ -119,7 +127,3 @@ def _draw_scores(axes: Axes, prediction: Prediction) -> None:
     axes.bar_label(bars, [f"{name}  {score:+.2f}" for name, score in best], padding=4)
     axes.set(xlim=(0, 2 * lengths[0] or 1), ylim=(len(best) - 0.5, -0.5))
     axes.set_axis_off()
-
-
-def _colour(part: int) -> str:
-    return _PART_COLOURS[part % len(_PART_COLOURS)]

@@ -1,0 +1,84 @@
+"""Writes an evaluation as one HTML page that needs no other file, no network and no script."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.errors import RunError, SettingError
+from lcnn_jax.files import write_atomically
+from lcnn_jax.reporting.metrics import Evaluation
+from lcnn_jax.training.description import Description
+
+_LONGEST_NAME = 50  # characters, of up to four bytes each
+
+
+@dataclass(frozen=True)
+class HtmlReport:
+    """The same evaluation always gives the same page.
+
+    Attributes:
+        evaluation: the figures.
+        dataset: where the clips of the worst mistakes are read again.
+        description: the run whose weights or settings were evaluated.
+        history: the metrics of its epochs. A `CrossValidation` brings its own.
+    """
+
+    evaluation: Evaluation
+    dataset: Dataset
+    description: Description
+    history: Sequence[dict[str, Any]] = ()
+
+    def html(self) -> str:
+        # Evaluating without a report loads no plotting library.
+        from lcnn_jax.reporting.page import render_page
+
+        return render_page(self.evaluation, self.dataset, self.description, list(self.history))
+
+    def write(self, path: Path) -> None:
+        page = self.html()
+        with _writing(path):
+            write_atomically(path, page)
+
+    def add_to(self, folder: Path) -> Path:
+        """Write it as `DATA-SCOPE.html`, with a number added if another report has that name."""
+        page, stem = self.html(), safe_name(self.dataset, self.evaluation.scope)
+        numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        paths = (folder / f"{stem}{number}.html" for number in numbers)
+        with _writing(folder / f"{stem}.html"):
+            path = next(p for p in paths if not p.exists() or p.read_bytes() == page.encode())
+            write_atomically(path, page)
+        return path
+
+
+def report_file(report: str | PathLike[str]) -> Path:
+    """Checked before the work starts, so that a slip cannot overwrite a manifest or a run."""
+    path = Path(report).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise SettingError(f"{path}: the report needs a file whose name ends in .html")
+    return path
+
+
+def safe_name(dataset: Dataset, scope: str) -> str:
+    """A file name for some clips of a dataset, the same however its path was typed."""
+    is_path = os.path.exists(dataset.name)  # noqa: PTH110  `Path` raises on an overlong name
+    name = Path(dataset.name).resolve().stem if is_path else dataset.name
+    return "-".join(re.findall(r"\w+", f"{name[-_LONGEST_NAME:]} {scope}"))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot write the report {path} ({error.strerror}). Choose another place with "
+            "--report FILE, or skip it with --no-report."
+        ) from error
