@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -41,9 +42,50 @@ def test_the_command_trains_as_python_does_from_files_and_from_a_build(
         assert_same_weights(lcnn_jax.load(tmp_path / name), lcnn_jax.load(toy_run))
 
 
-def test_evaluate_writes_json_alone(lcnn, manifest, toy_run):
-    result = json.loads(lcnn("evaluate", toy_run, manifest, "--json").out)
+@pytest.fixture
+def run(toy_run, tmp_path):
+    return shutil.copytree(toy_run, tmp_path / "run", ignore=shutil.ignore_patterns("reports"))
+
+
+def test_evaluate_writes_json_alone_and_names_its_report_elsewhere(lcnn, manifest, run):
+    out, err = lcnn("evaluate", run, manifest, "--json")
+    result = json.loads(out)
     assert (result["accuracy"], result["mean_class_accuracy"], result["count"]) == (1, 1, 6)
+    assert result["accuracy_interval"] == pytest.approx([0.6097, 1], abs=1e-4)
+    assert result["subject_accuracy"] == {"6": 1, "7": 1, "8": 1}
+    (report,) = (run / "reports").iterdir()
+    assert report.name == "clips-test.html" and str(report) in err
+
+
+def test_the_report_can_be_moved_or_skipped(lcnn, manifest, run, tmp_path):
+    lcnn("evaluate", run, manifest, "--no-report")
+    lcnn("evaluate", run, manifest, "--report", tmp_path / "new" / "mine.html")
+    assert list(tmp_path.rglob("*.html")) == [tmp_path / "new" / "mine.html"]
+
+
+def test_figures_survive_a_report_that_cannot_be_written(lcnn, manifest, run):
+    (run / "reports").touch()  # Permissions would not stop a test that runs as root.
+    chosen = ("--report", run / "reports" / "mine.html")
+    for flags, status in (((), 0), (chosen, 1)):
+        out, err = lcnn("evaluate", run, manifest, "--json", *flags, status=status)
+        assert json.loads(out)["count"] == 6
+        assert str(run / "reports") in err and "--report FILE" in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--report clips.csv", "clips.csv: the report needs a file whose name ends in .html"),
+        ("--init other", "--init goes with --cross-validate"),
+        ("--cross-validate --fold 1", "--fold does not go with --cross-validate"),
+        ("--cross-validate 0", "folds must be a whole number of at least 2"),
+        ("--cross-validate 7", "but there are 6"),
+    ],
+)
+def test_evaluate_refuses_impossible_flags_and_writes_nothing(flags, cause, lcnn, manifest, run):
+    before = set(run.iterdir())
+    out, err = lcnn("evaluate", run, manifest, *flags.split(), status=1)
+    assert not out and cause in err and set(run.iterdir()) == before
 
 
 def test_predict_keeps_the_order_of_its_input(lcnn, manifest, toy_run):
@@ -96,6 +138,7 @@ def test_help_needs_no_array_library():
 
 def test_the_demo_learns_finds_boundaries_and_says_that_its_clips_are_generated(lcnn, tmp_path):
     output = lcnn("demo", "--out", tmp_path).out
-    accuracy, _, boundary_error, equal_cuts_error = map(float, re.findall(r"([\d.]+)%", output))
+    accuracy, *_, boundary_error, equal_cuts_error = map(float, re.findall(r"([\d.]+)%", output))
     assert "generated clips" in output and (tmp_path / "filmstrip.png").exists()
+    assert "Generated clips" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert accuracy > 80 and boundary_error < equal_cuts_error
