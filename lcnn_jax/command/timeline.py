@@ -1,7 +1,52 @@
 """`lcnn timeline`."""
 
+import json
+from argparse import Namespace
+from pathlib import Path
 from typing import Any
+
+import lcnn_jax
+from lcnn_jax.command.options import add_command, add_json, add_recording, add_run
+from lcnn_jax.errors import SettingError
 
 
 def register(commands: Any) -> None:
-    pass
+    example = "lcnn timeline runs/kitchen --depth day.mkv --csv day.csv --plot day.png"
+    parser = add_command(commands, "timeline", timeline, example)
+    add_run(parser)
+    add_recording(parser)
+    parser.add_argument(
+        "--window",
+        metavar="LENGTH",
+        help="how long an activity lasts, in frames (60) or seconds (2.5s) "
+        "(default: as the run's training clips)",
+    )
+    add_json(parser)
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="save a row for each activity")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the activities over time")
+
+
+def timeline(options: Namespace) -> None:
+    """Find and label the activities in a long recording.
+
+    Give it with --rgb, --depth or both. Stretches where nothing happens get no label.
+    """
+    from lcnn_jax.files import write_atomically
+
+    if options.rgb is None and options.depth is None:
+        raise SettingError("give the recording with --rgb, --depth or both")
+    found = lcnn_jax.timeline(
+        options.run, options.rgb, options.depth, fps=options.fps, window=options.window
+    )
+    if options.json:
+        print(json.dumps([activity.to_dict() for activity in found], indent=2))
+    else:
+        print(found.to_text())
+    if options.csv:
+        options.csv.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(options.csv, found.to_csv())
+    if options.plot:
+        from lcnn_jax.reporting.filmstrip import save_figure
+        from lcnn_jax.reporting.timeline_chart import timeline_figure
+
+        save_figure(timeline_figure(found), options.plot)

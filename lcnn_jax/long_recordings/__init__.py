@@ -1,0 +1,1 @@
+"""Labels a long recording: ticks -> motion -> pieces -> windows -> activities."""

@@ -1,0 +1,83 @@
+"""The answer for a long recording, and its forms as text, JSON and CSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One labelled stretch. Frames are positions in the source, from 0, with the end excluded.
+
+    Its `score` is that of its best window. It is not a probability.
+    """
+
+    label: str
+    start_frame: int
+    end_frame: int
+    start_seconds: float | None
+    end_seconds: float | None
+    score: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON values, without the seconds if they are unknown."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A recording's activities. Iterating over it gives them.
+
+    Attributes:
+        name: what messages call the recording.
+        activities: in order, and without overlap. Nothing happens between them.
+        motion: `[frames]` the share of each source frame's pixels that move.
+        clock: `[frames + 1]` seconds at which each frame starts and the last one ends, or None.
+    """
+
+    name: str
+    activities: tuple[Activity, ...]
+    motion: np.ndarray = field(repr=False)
+    clock: np.ndarray | None = field(repr=False)
+
+    def __iter__(self) -> Iterator[Activity]:
+        return iter(self.activities)
+
+    def __len__(self) -> int:
+        return len(self.activities)
+
+    @property
+    def source_frames(self) -> int:
+        return len(self.motion)
+
+    def summary(self) -> str:
+        count = {0: "no activity", 1: "1 activity"}.get(len(self), f"{len(self):,} activities")
+        seconds = "" if self.clock is None else f" ({self.clock[-1]:.1f} s)"
+        return f"{count} in {self.source_frames:,} frames{seconds}"
+
+    def to_text(self) -> str:
+        lines = [f"{self.name}: {self.summary()}"]
+        digits = len(str(self.source_frames))
+        width = 0 if self.clock is None else len(f"{self.clock[-1]:.2f}")
+        for each in self:
+            line = f"  frames [{each.start_frame:{digits}}, {each.end_frame:{digits}})"
+            if self.clock is not None:
+                line += f"  {each.start_seconds:{width}.2f} - {each.end_seconds:{width}.2f} s"
+            lines.append(f"{line}  {each.label} (score {each.score:.2f})")
+        return "\n".join(lines)
+
+    def to_csv(self) -> str:
+        """For a spreadsheet: a byte-order mark says that it is UTF-8, and no label is a formula."""
+        text = io.StringIO()
+        writer = csv.DictWriter(text, [column.name for column in fields(Activity)])
+        writer.writeheader()
+        for each in self:
+            quote = "'" if each.label.startswith(_STARTS_A_FORMULA) else ""
+            writer.writerow(each.to_dict() | {"label": quote + each.label})
+        return "\N{BYTE ORDER MARK}" + text.getvalue()

@@ -1,0 +1,97 @@
+"""Finds and labels the activities of a long recording."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from os import PathLike
+
+import numpy as np
+
+from lcnn_jax.data.clip import Clip
+from lcnn_jax.data.pixels import with_white_level
+from lcnn_jax.data.prepare import streams_needed
+from lcnn_jax.data.read import Source, open_streams
+from lcnn_jax.data.reduce import Recording, synchronise
+from lcnn_jax.errors import DataError, SettingError
+from lcnn_jax.long_recordings.activities import Activity, Timeline
+from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
+from lcnn_jax.long_recordings.playback import Playback
+from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
+from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
+from lcnn_jax.trained import Model, load
+
+
+def timeline(
+    run: Model | str | PathLike[str],
+    rgb: Source | None = None,
+    depth: Source | None = None,
+    *,
+    fps: float | None = None,
+    window: int | str | None = None,
+) -> Timeline:
+    """Label a long recording, in one pass and in bounded memory. Idle stretches get no label.
+
+    Args:
+        run: a run folder, or its loaded model.
+        rgb: colour, in any form that `read_clip` takes.
+        depth: depth, likewise.
+        fps: frames a second, for sources other than video.
+        window: how long an activity typically lasts: frames, or seconds as `"2.5s"`. By default,
+            as long as the run's training clips.
+    """
+    given = None if window is None else window_lengths(window)
+    recording = synchronise(*open_streams(rgb, depth), fps)
+    model = run if isinstance(run, Model) else load(run)
+    for stream in streams_needed(model.config):
+        if getattr(recording, stream) is None:
+            raise DataError(f"{recording.name}: the model needs {stream}, which was not given")
+    if not (given or model.description.lengths):
+        raise SettingError(
+            f"{'the run' if run is model else run} does not record how long its clips were: give "
+            "an activity's usual length, as --window 60 for frames or --window 2.5s"
+        )
+    ticks = choose_ticks(recording, given or model.description.lengths)
+    label = partial(_label, model, recording, *ticks)
+    return label(255) if recording.rgb is None else with_white_level(recording.rgb, label)
+
+
+def _label(
+    model: Model, recording: Recording, positions: np.ndarray, lengths: Lengths, white: int
+) -> Timeline:
+    streams = streams_needed(model.config)
+    playback = Playback(recording, streams, positions, lengths, white, memory_needed(lengths))
+    windows: list[Window] = []
+
+    def clips() -> Iterator[Clip]:
+        for window, ticks in propose_windows(playback.motion, lengths):
+            windows.append(window)
+            yield playback.clip(ticks)
+
+    predictions = model.predict(clips())
+    scores = [each.scores[each.label] for each in predictions]
+    spans = [
+        Labelled(predictions[index].label, scores[index], *windows[index].extent)
+        for index in best_cover(windows, scores)
+    ]
+    edges = np.append(positions, recording.count)
+    motion = [playback.motion[tick].share for tick in range(len(positions))]
+    return Timeline(
+        recording.name,
+        _activities(spans, edges, recording.clock),
+        np.repeat(motion, np.diff(edges)),
+        recording.clock,
+    )
+
+
+def _activities(
+    spans: Sequence[Labelled], edges: np.ndarray, clock: np.ndarray | None
+) -> tuple[Activity, ...]:
+    def seconds(frame: int) -> float | None:
+        return None if clock is None else round(float(clock[frame]), 6)
+
+    in_frames = [
+        span._replace(start=int(edges[span.start]), end=int(edges[span.end])) for span in spans
+    ]
+    return tuple(
+        Activity(label, start, end, seconds(start), seconds(end), score)
+        for label, score, start, end in merge([span for span in in_frames if span.end > span.start])
+    )
