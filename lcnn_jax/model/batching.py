@@ -8,22 +8,22 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 
-# Takes what all clips share, such as weights, and arrays whose first axis is the batch.
+# Takes what all clips share, such as weights, and arrays with an axis of clips.
 ClipFunction: TypeAlias = Callable[[Any, Any], Any]
 
 _CLIPS_AT_ONCE_ON_ACCELERATORS = 64
 
 
-def on_each_device(function: ClipFunction, shared: Any, clips: Any) -> Any:
+def on_each_device(function: ClipFunction, shared: Any, clips: Any, axis: int = 0) -> Any:
     """If the clips lie on several devices, each device calls `function` on its own.
 
     Left to itself, XLA would collect the whole batch for any gather that flattens it.
     """
     first = jax.tree.leaves(clips)[0]
     mesh = jax.typeof(first).sharding.mesh
-    if mesh.size <= 1 or mesh.manual_axes or len(first) % mesh.size:
+    if mesh.size <= 1 or mesh.manual_axes or first.shape[axis] % mesh.size:
         return function(shared, clips)
-    by_clip = PartitionSpec(mesh.axis_names)
+    by_clip = PartitionSpec(*[None] * axis, mesh.axis_names)
     specs = (PartitionSpec(), by_clip)
     return jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=by_clip)(shared, clips)
 

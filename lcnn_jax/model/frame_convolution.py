@@ -4,10 +4,16 @@ With frames on the last axis, every patch is a contiguous copy. On a CPU this tr
 fast as XLA's own convolution.
 """
 
+from collections.abc import Sequence
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+from lcnn_jax.model.batching import on_each_device
+
+Maps = Float[Array, "planes height width frames"]
 
 
 class FrameConvolution(nn.Module):
@@ -18,20 +24,25 @@ class FrameConvolution(nn.Module):
     stride: int
 
     @nn.compact
-    def __call__(
-        self, maps: Float[Array, "planes height width frames"], train: bool
-    ) -> Float[Array, "new_planes new_height new_width frames"]:
-        planes, height, width, frames = maps.shape
+    def __call__(self, sets: Sequence[Maps], train: bool) -> Maps:
+        """Takes the input's planes in equal sets, since XLA gathers slowly from a stack."""
+        draw = nn.initializers.lecun_uniform(in_axis=(1, 2, 3), out_axis=0)
+        planes = len(sets) * len(sets[0])
+        kernel = self.param("kernel", draw, (self.width, planes, self.size, self.size))
+        responses = on_each_device(self._convolve, kernel, sets, axis=3)
+        return nn.relu(nn.BatchNorm(not train, axis=0, momentum=0.9)(responses))
+
+    @nn.nowrap
+    def _convolve(self, kernel: Array, sets: Sequence[Maps]) -> Maps:
+        planes, height, width, frames = sets[0].shape
         rows, columns = self._taps(height), self._taps(width)
         pixels = rows[:, None, :, None] * width + columns[:, None, :]
         sources = np.arange(planes).reshape(-1, 1, 1, 1, 1) * height * width + pixels
-        patches = jnp.take(maps.reshape(-1, frames), sources.ravel(), axis=0, mode="clip")
-
-        draw = nn.initializers.lecun_uniform(in_axis=(1, 2, 3), out_axis=0)
-        kernel = self.param("kernel", draw, (self.width, planes, self.size, self.size))
+        patches = jnp.concatenate(
+            [jnp.take(maps.reshape(-1, frames), sources.ravel(), 0, mode="clip") for maps in sets]
+        )
         responses = kernel.reshape(self.width, -1) @ patches.reshape(kernel[0].size, -1)
-        responses = nn.BatchNorm(not train, axis=0, momentum=0.9)(responses)
-        return nn.relu(responses).reshape(self.width, *pixels.shape[2:], frames)
+        return responses.reshape(self.width, *pixels.shape[2:], frames)
 
     @nn.nowrap
     def _taps(self, length: int) -> np.ndarray:

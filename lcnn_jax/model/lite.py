@@ -55,15 +55,14 @@ class LiteNetwork(SharedEncoder):
         first_size_and_stride: tuple[int, int],
         train: bool,
     ) -> Float[Array, "batch intervals features"]:
-        _, height, width, batch, frames = planes.shape
+        *pixels, batch, frames = planes.shape
         filters = interval_filters(frames)
-        maps = jnp.stack([planes.reshape(-1, frames) @ weights for weights in filters])
-        maps = maps.reshape(-1, height, width, batch * filters.shape[-1])
+        sets = [(planes @ weights).reshape(*pixels, -1) for weights in filters]
         for layer, count in enumerate(widths):
             size, stride = (3, 2) if layer else first_size_and_stride
-            maps = FrameConvolution(count, size, stride, name=f"{name}_conv{layer}")(maps, train)
+            sets = [FrameConvolution(count, size, stride, name=f"{name}_conv{layer}")(sets, train)]
         # Height says which body part; where it is across the frame matters less.
-        return maps.max(axis=2).reshape(-1, batch, filters.shape[-1]).transpose(1, 2, 0)
+        return sets[0].max(axis=2).reshape(-1, batch, filters.shape[-1]).transpose(1, 2, 0)
 
 
 def _profiles(closeness: Float[Array, "height width batch frames"]) -> dict[str, Array]:

@@ -17,7 +17,7 @@ from lcnn_jax.model.segmentation import (
     segmentations,
     sum_over_parts,
 )
-from lcnn_jax.model.subnetwork import Params, Videos
+from lcnn_jax.model.subnetwork import Mixtures, Params, Videos
 
 # The weights of `SubNetwork.precompute` live under this key of the variables.
 PRETRAINED = "pretrained"
@@ -67,7 +67,9 @@ class _Network(nn.Module):
         tables = [segment_frames(s[..., 0], s[..., 1], config) for s in candidates.segments]
         parts, intervals = subnetwork(inputs, tables, config, train=train)
         connect = _FullyConnected(config.feature_size, name="fully_connected")
-        features = connect([drop(part, "inputs") for part in parts], candidates.choices)
+        shares = [part.shares if isinstance(part, Mixtures) else None for part in parts]
+        values = [part.vectors if isinstance(part, Mixtures) else part for part in parts]
+        features = connect([drop(each, "inputs") for each in values], shares, candidates.choices)
         # Scores start at the constant that minimises a one-against-rest squared hinge.
         scores = nn.Dense(
             config.num_classes,
@@ -92,12 +94,23 @@ class _FullyConnected(nn.Module):
     size: int
 
     @nn.compact
-    def __call__(self, parts: list[Array], choices: np.ndarray) -> Array:
+    def __call__(self, parts: list[Array], shares: list[Any], choices: np.ndarray) -> Array:
         shape = (len(parts), parts[0].shape[-1], self.size)
         kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.size,))
-        terms = [part @ kernel[index] for index, part in enumerate(parts)]
+        terms = [_connect(*each) for each in zip(parts, shares, kernel, strict=True)]
         return jnp.tanh(sum_over_parts(terms, choices) + bias)
+
+
+def _connect(values: Array, shares: Any, kernel: Array) -> Float[Array, "batch segments size"]:
+    if shares is None:
+        return values @ kernel
+    # There are far fewer vectors than segments, so the weights go first.
+    rows, segments, groups, count = shares.shape
+    grouped = values.reshape(len(values), count, groups, -1)
+    weighted = jnp.einsum("bigf,gfo->bgio", grouped, kernel.reshape(groups, -1, kernel.shape[1]))
+    weighted = weighted.reshape(len(values), groups * count, -1)
+    return jnp.matmul(shares.reshape(rows, segments, -1), weighted)
 
 
 def init(key: Array, config: ModelConfig, *, pretrained: Params | None = None) -> Params:

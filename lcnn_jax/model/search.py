@@ -1,15 +1,19 @@
 """The latent search: Eq. 16 for recognition, and Eq. 12 for learning."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from lcnn_jax.model.batching import in_chunks, on_each_device
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.network import forward, precompute
 from lcnn_jax.model.segmentation import segmentations
 from lcnn_jax.model.subnetwork import Params, Videos
+
+_CLIPS_AT_ONCE_ON_A_CPU = int(__import__('os').environ.get('CH',4))
 
 
 class Inference(NamedTuple):
@@ -65,7 +69,8 @@ def infer(
         config: the model's settings.
         labels: known class indices. With them, only the segmentation is searched for (Eq. 12).
     """
-    return search(params, precompute(params, videos, config), config, labels)
+    inputs = on_each_device(partial(precompute, config=config), params, videos)
+    return search(params, inputs, config, labels)
 
 
 @jax.jit(static_argnames="config")
@@ -73,12 +78,17 @@ def search(
     params: Params, inputs: Array, config: ModelConfig, labels: Int[Array, " batch"] | None
 ) -> Inference:
     """`infer`, from the output of `precompute`."""
+    if labels is not None and labels.shape != (len(inputs),):
+        raise ValueError(f"{len(inputs)} videos cannot have labels of shape {labels.shape}")
+    return in_chunks(partial(_search, config), params, (inputs, labels), _CLIPS_AT_ONCE_ON_A_CPU)
+
+
+def _search(config: ModelConfig, params: Params, clips: tuple[Array, Array | None]) -> Inference:
+    inputs, labels = clips
     features, scores, *_ = forward(params, inputs, config)
     class_scores = scores.max(axis=1)
     if labels is None:
         labels = class_scores.argmax(axis=1)
-    elif labels.shape != (len(inputs),):
-        raise ValueError(f"{len(inputs)} videos cannot have labels of shape {labels.shape}")
     best, best_features = best_segmentation(features, scores, labels)
     return Inference(labels, class_scores, jnp.asarray(segmentations(config))[best], best_features)
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from lcnn_jax.errors import SettingError
 from lcnn_jax.model.segmentation import FRAMES_PER_INTERVAL
-from lcnn_jax.model.subnetwork import Encoding, FrameTable, Params, SubNetwork, Videos
+from lcnn_jax.model.subnetwork import Encoding, FrameTable, Mixtures, Params, SubNetwork, Videos
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
@@ -93,9 +93,8 @@ def interval_filters(frames: int) -> np.ndarray:
     return np.stack([picture, after - before, picture - 1 / frames])
 
 
-def _pool(intervals: Array, table: FrameTable) -> Float[Array, "batch segments features"]:
-    batch, count, _ = intervals.shape
-    rows, segments, _ = table.shape
+def _pool(intervals: Array, table: FrameTable) -> Mixtures:
+    count = intervals.shape[1]
     drawn = table[..., None] // FRAMES_PER_INTERVAL == np.arange(count)
-    shares = drawn.astype(np.float32).reshape(rows, segments * _THIRDS, -1, count).mean(axis=2)
-    return jnp.matmul(shares, intervals).reshape(batch, segments, -1)
+    thirds = drawn.astype(np.float32).reshape(*table.shape[:2], _THIRDS, -1, count)
+    return Mixtures(thirds.mean(axis=3), jnp.tile(intervals, _THIRDS))

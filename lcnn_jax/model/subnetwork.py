@@ -19,6 +19,16 @@ Videos: TypeAlias = Float[Array, "batch frames height width planes"]
 FrameTable: TypeAlias = Int[np.ndarray | Array, "#batch segments frames_per_part"]
 
 
+class Mixtures(NamedTuple):
+    """Segment features that are weighted sums of a few vectors, left for the next layer to add up.
+
+    The features fall into equal groups, and each group has shares of its own.
+    """
+
+    shares: Float[np.ndarray | Array, "#batch segments groups count"]
+    vectors: Float[Array, "batch count features"]
+
+
 class Encoding(NamedTuple):
     """What a sub-network returns.
 
@@ -27,7 +37,7 @@ class Encoding(NamedTuple):
         intervals: features of each interval between anchors, which `alignment_weight` needs.
     """
 
-    parts: Sequence[Float[Array, "batch segments features"]]
+    parts: Sequence[Float[Array, "batch segments features"] | Mixtures]
     intervals: Float[Array, "batch intervals _"] | None = None
 
 
