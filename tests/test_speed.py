@@ -17,8 +17,6 @@ from tests.model_cases import SMALL
 
 pytest.importorskip("torch", reason="install the `benchmark` extra")
 
-import torch
-
 from experiments.benchmark import cases, epochs, groups, measure, paper_work, peer_programs
 from experiments.benchmark.contenders import TOLERANCE, Entry, TorchContender
 from experiments.benchmark.lite_peer import LitePeer
@@ -118,15 +116,15 @@ def test_every_peer_agrees_with_our_epochs(tmp_path):
 def test_a_peer_that_cannot_be_compiled_runs_uncompiled_and_says_why(monkeypatch):
     def without_a_compiler(*_, **__):
         def fail(*_):
-            raise torch._dynamo.exc.TorchDynamoException("no C++ compiler")
+            raise RuntimeError("no C++ compiler")
 
         return fail
 
-    monkeypatch.setattr(torch, "compile", without_a_compiler)
+    monkeypatch.setattr("torch.compile", without_a_compiler)
 
     ours, peer = measure.measure(cases.search_case(SMALL_LITE, 2, try_compile=True), seconds=0)
 
-    assert (ours.compile_failure, peer.note) == (None, "")
+    assert (ours.compile_failure, peer.compiled) == (None, False)
     assert "no C++ compiler" in peer.compile_failure
 
 

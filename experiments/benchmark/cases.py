@@ -75,7 +75,7 @@ def peer_entries(
     try_compile: bool,
 ) -> list[Entry]:
     return [
-        Entry(peer.name, contender(peer, compiled), ours, note="(compiled)" if compiled else "")
+        Entry(peer.name, contender(peer, compiled), ours, compiled=compiled)
         for peer in peers
         for compiled in ((False, True) if try_compile and not peer.naive else (False,))
     ]

@@ -95,7 +95,7 @@ class Entry:
         reference: what its outputs are compared with first, if anything computes the same.
         exact: whether a difference stops the benchmark, or is only reported.
         multiply_adds: the useful work in a call, for the share of the machine's rate.
-        note: what sets this entry apart from others of its name.
+        compiled: whether it uses `torch.compile`. If that fails, it is reported and not timed.
     """
 
     name: str
@@ -103,7 +103,7 @@ class Entry:
     reference: Contender | None
     exact: bool = True
     multiply_adds: int | None = None
-    note: str = ""
+    compiled: bool = False
 
 
 class Check(NamedTuple):

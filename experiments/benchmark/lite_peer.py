@@ -169,7 +169,13 @@ class _RepeatEdges(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         before = (self.size - self.stride) // 2
         below, right = (self.size - before - 1 - (n - 1) % self.stride for n in maps.shape[2:])
-        return functional.pad(maps, (before, right, before, below), mode="replicate")
+        if not (torch.compiler.is_compiling() and maps.requires_grad):
+            return functional.pad(maps, (before, right, before, below), mode="replicate")
+        # Compiled, the gradient of that padding fails on channels-last maps.
+        for axis, after in ((2, below), (3, right)):
+            first, last = maps.narrow(axis, 0, 1), maps.narrow(axis, -1, 1)
+            maps = torch.cat([*[first] * before, maps, *[last] * after], dim=axis)
+        return maps
 
 
 def _normalised(

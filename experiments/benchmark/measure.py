@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from torch._dynamo.exc import TorchDynamoException
 
 from experiments.benchmark.contenders import Case, Contender, Entry, Inputs, Outputs
 from experiments.benchmark.errors import BenchmarkError
@@ -30,7 +29,7 @@ class Row(NamedTuple):
     """`spread` is the interquartile range of the calls' durations, as a share of their median."""
 
     name: str
-    note: str
+    compiled: bool
     median_seconds: float
     spread: float
     calls: int
@@ -56,10 +55,13 @@ def check(case: Case) -> list[Agreement]:
     """
     inputs = _fresh_inputs(case)
     outputs, failures = {}, {}
+    compiled = {entry.contender for entry in case.entries if entry.compiled}
     for contender in _contenders(case):
         try:
             outputs[contender] = [contender.outputs(inputs) for _ in case.check.tolerances]
-        except TorchDynamoException as error:
+        except Exception as error:  # the compiler, and the code it writes, fail in many ways
+            if contender not in compiled:
+                raise
             failures[contender] = f"{type(error).__name__}: {error}".splitlines()[0]
     return [
         Agreement(compile_failure=failures[entry.contender])
@@ -86,7 +88,7 @@ def measure(case: Case, seconds: float) -> list[Row]:
         if entry.name not in fastest or median < fastest[entry.name].median_seconds:
             fastest[entry.name] = Row(
                 entry.name,
-                entry.note,
+                entry.compiled,
                 median,
                 (high - low) / median,
                 len(taken),

@@ -27,6 +27,7 @@ def _write_video(path: Path, seed: int, shape: tuple[int, int, int]) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
         stream.height, stream.width = shape[1:]
+        stream.bit_rate = 2_000_000  # a camera's; left open, these plain scenes would take a tenth
         for frame in scenes.colour_frames(seed, shape):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

@@ -110,8 +110,9 @@ class Report:
 
 
 def _line(record: dict[str, Any]) -> str:
+    note = " (compiled)" if record["compiled"] else ""
     return _LINE.format(
-        f"{record['name']} {'(compiling failed)' if record['compile_failure'] else record['note']}",
+        record["name"] + (" (compiling failed)" if record["compile_failure"] else note),
         f"{1e3 * record['median_seconds']:,.2f}",
         f"{record['spread']:.0%}",
         f"{record['clips_per_second']:,.1f}",
