@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/lcnn demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

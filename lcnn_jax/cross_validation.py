@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
-import jax
-
 from lcnn_jax.choices import Loss
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.folds import subject_folds
@@ -16,14 +14,14 @@ from lcnn_jax.data.sources import as_dataset
 from lcnn_jax.errors import DataError, RunError, SettingError
 from lcnn_jax.evaluation import evaluate
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.model.subnetwork import SubNetwork
 from lcnn_jax.reporting.html_report import HtmlReport, report_file, safe_name
 from lcnn_jax.reporting.pooling import CrossValidation, pooled
 from lcnn_jax.trained import Model, load
 from lcnn_jax.training.description import Description, plain
 from lcnn_jax.training.run import RunFolder
-from lcnn_jax.training.train import _frozen_weights, _hash, train
+from lcnn_jax.training.train import train
+from lcnn_jax.training.transfer import frozen_weights, starting_hash
 
 _log = logging.getLogger(__name__)
 
@@ -133,12 +131,12 @@ def _require_same_start(
     parent: Model | None,
     pretrained: str | PathLike[str] | None,
 ) -> None:
-    given = (parent.params if parent else {}) | _frozen_weights(config, pretrained, parent)
-    if description.init == (_hash(*jax.tree.leaves(given)) if given else None):
+    given = starting_hash(parent, frozen_weights(config, pretrained, parent))
+    if description.init == given:
         return
     if description.init is None:
         raise SettingError(f"{run.path} was trained without --init: leave it out")
-    flags = "--init and --pretrained" if isinstance(config.subnetwork, ResNetNetwork) else "--init"
+    flags = "--init and --pretrained" if config.subnetwork.has_frozen_stage else "--init"
     start = "other weights than these" if given else "another run's weights"
     raise SettingError(f"{run.path} started from {start}: give the same {flags} as in its training")
 

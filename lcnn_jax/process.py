@@ -5,6 +5,7 @@ import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+_CACHE_BYTES = 2**30
 _TRITON_FLAG = "--xla_gpu_enable_triton_gemm"
 
 
@@ -25,3 +26,15 @@ def tune_process() -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if _TRITON_FLAG not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} {_TRITON_FLAG}=false".strip()
+
+
+def keep_compilations() -> None:
+    """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
+    import jax
+    import platformdirs
+
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        folder = platformdirs.user_cache_path("lcnn-jax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import prepare
 from lcnn_jax.data.timing import seconds_at, source_boundaries
 from lcnn_jax.errors import RunError
+from lcnn_jax.layout import Layout
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.network import PRETRAINED, init
 from lcnn_jax.model.search import Inference, infer
@@ -25,7 +27,7 @@ from lcnn_jax.training.run import RunFolder
 
 _log = logging.getLogger(__name__)
 
-# Every list is run at one of these sizes, which bounds the number of compilations.
+# Every list runs at one of these sizes, or the last on each device: that bounds the compilations.
 _BATCH_SIZES = (1, 4, 16)
 
 
@@ -98,12 +100,16 @@ class Model:
 
     def _predictions(self, clips: Iterable[Clip]) -> Iterator[Prediction]:
         prepared = map_ahead(lambda clip: (clip, prepare(clip, self.config)), clips)
+        sizes = (*_BATCH_SIZES, _BATCH_SIZES[-1] * jax.local_device_count())
         size = 0
-        while batch := list(itertools.islice(prepared, _BATCH_SIZES[-1])):
-            size = size or next(size for size in _BATCH_SIZES if size >= len(batch))
-            videos = np.zeros((size, *self.config.input_shape), np.float32)
-            videos[: len(batch)] = [video for _, video in batch]
-            found = jax.device_get(infer(self.params, videos, self.config))
+        while batch := list(itertools.islice(prepared, sizes[-1])):
+            if not size:
+                size = next(size for size in sizes if size >= len(batch))
+                layout = Layout.of(size, jax.local_devices())
+                params = layout.copy(self.params)
+            stack = partial(_stack, [video for _, video in batch])
+            videos = layout.spread(stack, np.arange(size) % len(batch))
+            found = jax.device_get(infer(params, videos, self.config))
             for row, (clip, _) in enumerate(batch):
                 yield self._prediction(clip, found, row)
 
@@ -121,6 +127,10 @@ class Model:
         )
         scores = dict(zip(self.classes, found.scores[row].tolist(), strict=True))
         return Prediction(self.classes[found.labels[row]], scores, segments)
+
+
+def _stack(videos: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return np.stack([videos[row] for row in rows])
 
 
 def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None) -> Model:

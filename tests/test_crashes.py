@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import lcnn_jax
-from lcnn_jax.data.sources import build_dataset
+from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.errors import DataError, RunError
 from lcnn_jax.files import write_atomically, write_together
 from lcnn_jax.training import run as run_module
@@ -134,7 +134,6 @@ def test_a_checkpoint_that_cannot_fit_is_not_begun(run, monkeypatch):
     assert contents(run.path) == before
 
 
-@pytest.mark.xfail(raises=RuntimeError, strict=True, reason="ArrayRecord's error is not translated")
 def test_a_full_disk_while_building_keeps_the_old_build(tmp_path):
     manifest, built = toy_data.write_manifest(tmp_path), tmp_path / "built"
     build_dataset("manifest/toy", [str(manifest)], data_dir=built)

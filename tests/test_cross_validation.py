@@ -10,7 +10,7 @@ import lcnn_jax
 from lcnn_jax import cross_validation, pretrained
 from lcnn_jax.command.main import main
 from lcnn_jax.errors import DataError, RunError, SettingError
-from lcnn_jax.training.description import plain
+from lcnn_jax.training.description import hash_arrays, plain
 from lcnn_jax.training.run import RunFolder
 from tests import toy_data
 from tests.test_report import Page
@@ -136,7 +136,7 @@ def test_a_run_needs_the_start_that_it_had(toy_run, tmp_path, trainings):
 def test_resnet18_needs_the_weights_that_it_had(run, trainings, monkeypatch):
     monkeypatch.setattr(pretrained, "load_resnet18", lambda folder: {"w": np.array(folder)})
     model = plain(lcnn_jax.ModelConfig.resnet18(2))
-    redescribe(run, preset="resnet18", model=model, init=cross_validation._hash(np.array("mine")))
+    redescribe(run, preset="resnet18", model=model, init=hash_arrays(np.array("mine")))
 
     with pytest.raises(SettingError, match="the same --init and --pretrained"):
         lcnn_jax.cross_validate(run, DATA, folds=2, pretrained="others")

@@ -14,8 +14,6 @@ import pytest
 import lcnn_jax
 from lcnn_jax.errors import DataError, RunError
 from lcnn_jax.files import exclusive
-from lcnn_jax.training import run as run_module
-from lcnn_jax.training import train as train_module
 from tests import toy_data
 from tests.model_cases import MeanFrame
 from tests.toy_data import PAPER
@@ -46,20 +44,8 @@ def test_a_run_records_its_settings_and_every_epoch(toy_run):
     ("failure", "raised"),
     [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space"), RunError)],
 )
-def test_an_interrupted_run_resumes_to_the_same_weights(
-    failure, raised, toy_run, tmp_path, monkeypatch, caplog
-):
-    save = run_module.save_checkpoint
-
-    def save_until_epoch_three(folder, checkpoint):
-        if len(checkpoint.history) > 3:
-            raise failure
-        save(folder, checkpoint)
-
-    with monkeypatch.context() as patch, pytest.raises(raised):
-        patch.setattr(train_module, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patch.setattr(run_module, "save_checkpoint", save_until_epoch_three)
-        lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
+def test_an_interrupted_run_resumes_to_the_same_weights(failure, raised, toy_run, tmp_path, caplog):
+    toy_data.train_until(3, toy_data.dataset(), tmp_path, failure, raised)
     before = lcnn_jax.load(tmp_path).history
     assert "unfinished, at epoch 3" in caplog.text
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 
 import lcnn_jax
 
@@ -48,3 +49,20 @@ def write_manifest(folder):
         rows.append(f"{each.id}.npy,{each.label},{each.subjects[0]},{each.split}")
     (folder / "clips.csv").write_text("\n".join(rows))
     return folder / "clips.csv"
+
+
+def train_until(epoch, data, folder, failure=KeyboardInterrupt, raised=KeyboardInterrupt):
+    """Train `PAPER`, and fail in the save that follows this epoch's."""
+    from lcnn_jax.training import run, train
+
+    save = run.save_checkpoint
+
+    def save_or_fail(folder, checkpoint):
+        if len(checkpoint.history) > epoch:
+            raise failure
+        save(folder, checkpoint)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(raised):
+        patch.setattr(train, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(run, "save_checkpoint", save_or_fail)
+        lcnn_jax.train(data, folder, **PAPER)

@@ -9,7 +9,8 @@ from typing import Any
 from lcnn_jax.choices import Preset
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.data.sources import build_dataset, open_dataset
+from lcnn_jax.data.sources import open_dataset
+from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.training.presets import resolve_preset
 from lcnn_jax.training.settings import TrainSettings

@@ -10,7 +10,7 @@ from experiments.harness import arguments
 from experiments.harness.plan import Recipe, Variant
 from experiments.harness.record import UNCHANGED
 from experiments.harness.report import Report
-from experiments.harness.summary import Spread, Summary
+from experiments.harness.summary import Summary
 from experiments.studies.published import PRETRAINING_CAVEAT, Published, published_for
 from lcnn_jax.command.options import add_source
 from lcnn_jax.data.dataset import Dataset, Split
@@ -19,6 +19,7 @@ from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.errors import SettingError
 from lcnn_jax.reporting.charts import confusion_figure
 from lcnn_jax.reporting.metrics import Evaluation
+from lcnn_jax.reporting.pooling import fold_figures, fold_spreads
 
 _SIDE_OF_SUBJECT: dict[str, Split] = {"8": "validation", "9": "test", "10": "test"}
 
@@ -93,20 +94,13 @@ def _by_fold(summary: Summary) -> dict[int, Evaluation]:
     return {fold: r.evaluations[UNCHANGED] for (_, fold), r in summary.records.items() if fold}
 
 
-def _fold_spreads(summary: Summary) -> dict[str, Spread]:
-    folds = _by_fold(summary).values()
-    names = ("accuracy", "mean_class_accuracy") if folds else ()
-    return {name: Spread([getattr(fold, name) for fold in folds]) for name in names}
-
-
 def _results(variant: Variant, summary: Summary, published: Published | None) -> dict[str, Any]:
     ((seed, pooled),) = summary.evaluations().items()
     return pooled.to_dict() | {
         "preset": variant.preset,
         "seed": seed,
         "pretrained": variant.init is not None,
-        "folds": [{"fold": fold, **e.to_dict()} for fold, e in _by_fold(summary).items()],
-        "over_folds": {name: spread.to_dict() for name, spread in _fold_spreads(summary).items()},
+        **fold_figures(_by_fold(summary)),
         "training_seconds": sum(record.training_seconds for record in summary.records.values()),
         "hardware": summary.hardware,
         "paper": published
@@ -131,7 +125,7 @@ def _report(
             | {"Accuracy": f"{e.accuracy:.1%}", "Mean over classes": f"{e.mean_class_accuracy:.1%}"}
             for fold, e in folds.items()
         ]
-        accuracy, mean_class_accuracy = _fold_spreads(summary).values()
+        accuracy, mean_class_accuracy = fold_spreads(folds).values()
         mean = {"Accuracy": accuracy, "Mean over classes": mean_class_accuracy}
         report.table([*rows, {"Fold": "Mean ± standard deviation"} | mean])
     if error := pooled.boundary_error:

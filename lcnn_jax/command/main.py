@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from lcnn_jax.command import build, check, demo, evaluate, export, predict, timeline, train
 from lcnn_jax.errors import LcnnError
-from lcnn_jax.process import tune_process
+from lcnn_jax.process import keep_compilations, tune_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run_for_user(action: Callable[[], object]) -> int:
     """Run with messages on standard error, and return the exit status."""
     tune_process()
+    keep_compilations()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     handler = logging.StreamHandler()
     loggers = [logging.getLogger(name) for name in ("lcnn_jax", "data_builders", "experiments")]
@@ -40,7 +41,7 @@ def run_for_user(action: Callable[[], object]) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. The same command takes up where this one stopped.", file=sys.stderr)
+        print("Interrupted. What was saved is intact; training resumes from it.", file=sys.stderr)
         return 130
     finally:
         for logger in loggers:

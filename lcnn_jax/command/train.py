@@ -7,6 +7,7 @@ from typing import Any, get_args
 import lcnn_jax
 from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.command.options import add_command, add_data, add_settings, changed_settings
+from lcnn_jax.errors import SettingError, require_count
 
 
 def register(commands: Any) -> None:
@@ -25,6 +26,10 @@ def _add_shared(parser: ArgumentParser, default_preset: str) -> None:
     parser.add_argument(
         "--pretrained", type=Path, metavar="DIR", help="resnet18's weights, if not the hub's"
     )
+    group = parser.add_argument_group("several hosts (run the same command on each)")
+    group.add_argument("--coordinator", metavar="ADDRESS:PORT", help="where host 0 listens")
+    group.add_argument("--hosts", type=int, metavar="N", help="how many there are")
+    group.add_argument("--host", type=int, metavar="K", help="which this is, counted from 0")
     add_settings(parser)
 
 
@@ -45,8 +50,29 @@ def pretrain(options: Namespace) -> None:
 
 
 def _learn(function: Any, options: Namespace, **keywords: Any) -> None:
+    _join_hosts(options.coordinator, options.hosts, options.host)
     dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
     keywords |= changed_settings(options) | {"pretrained": options.pretrained}
     model = function(dataset, options.out, preset=options.preset, fold=options.fold, **keywords)
     data = "generated clips" if dataset.generated else dataset.name
     print(f"{options.out}: {len(model.classes)} classes, {len(model.history)} epochs on {data}")
+
+
+def _join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
+    if coordinator is hosts is host is None:
+        return
+    if coordinator is None or hosts is None or host is None:
+        raise SettingError("--coordinator, --hosts and --host go together")
+    require_count("--hosts", hosts)
+    require_count("--host", host, least=0, most=hosts - 1)
+    if not coordinator.rpartition(":")[0] or not coordinator.rpartition(":")[2].isdigit():
+        raise SettingError(f"--coordinator must be ADDRESS:PORT, not {coordinator!r}")
+    import jax
+
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,  # by default it would listen on every interface
+    )

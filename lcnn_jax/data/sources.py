@@ -1,6 +1,5 @@
 """From what the user types to a `Dataset`. TFDS is imported only for a built dataset."""
 
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -8,39 +7,8 @@ from lcnn_jax.data.class_folders import list_class_folders
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.manifest import list_manifest
-from lcnn_jax.data.store.catalogue import builder_class, builder_names, make_builder, name_hint
+from lcnn_jax.data.store.catalogue import builder_names, make_builder, name_hint
 from lcnn_jax.errors import DataError
-
-
-def build_dataset(
-    name: str,
-    sources: Sequence[str] = (),
-    *,
-    data_dir: Path | None = None,
-    partial: bool = False,
-    class_map: Path | None = None,
-) -> Dataset:
-    """Builds a named dataset, unless it has been built from the same files and settings.
-
-    Args:
-        name: `NAME[/CONFIG]`.
-        sources: each `[NAME=]DIR`. With none, the existing build is returned.
-        data_dir: where builds are kept; by default `TFDS_DATA_DIR` or `~/tensorflow_datasets`.
-        partial: builds a dataset that joins several sources from only some, as `NAME_partial`.
-        class_map: replaces the class map of a dataset that has one.
-    """
-    base, slash, config = name.partition("/")
-    builder = builder_class(base)
-    if partial and not base.endswith("_partial"):
-        if f"{base}_partial" not in builder_names():
-            raise DataError(f"{base} does not join several sources, so it cannot be partial")
-        name = f"{base}_partial{slash}{config}"
-    if class_map and not builder.TAKES_CLASS_MAP:
-        raise DataError(f"{base} takes no class map")
-    if sources and not builder.NEEDS_SOURCE:
-        raise DataError(f"{base} takes no source")
-    named = _name_sources(sources, base, builder.SOURCE_NAMES)
-    return make_builder(name, data_dir, sources=named, class_map=class_map).build()
 
 
 def open_dataset(
@@ -51,7 +19,7 @@ def open_dataset(
     Args:
         data: text that names both a built dataset and a folder is refused: write `./NAME` for the
             folder and `tfds:NAME` for the build. A `Path` that exists is always the path.
-        data_dir: where builds are kept, as for `build_dataset`.
+        data_dir: where builds are kept; by default `TFDS_DATA_DIR` or `~/tensorflow_datasets`.
         labelled: whether every clip must have a label.
     """
     return list_dataset(data, data_dir=data_dir, labelled=labelled).complete()
@@ -92,23 +60,3 @@ def _is_built(name: str, data_dir: Path | None) -> bool:
         return Path(make_builder(name, data_dir).data_dir).exists()
     except DataError:  # No such config: it can only be a path.
         return False
-
-
-def _name_sources(sources: Sequence[str], dataset: str, names: Sequence[str]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for source in sources:
-        name, equals, folder = source.partition("=")
-        if not equals or Path(source).exists() or not name.isidentifier():
-            name, folder = "", source
-        elif name == dataset:
-            name = ""
-        elif name not in names:
-            choices = f"its sources are {', '.join(names)}" if names else "give just the folder"
-            raise DataError(f"{dataset} has no source called {name!r}: {choices}")
-        if not folder:
-            raise DataError(f"The source {source!r} names no folder")
-        if name in named:
-            advice = "name each, as NAME=DIR" if names and not name else "put them in one folder"
-            raise DataError(f"{dataset} got two sources, {named[name]} and {folder}: {advice}")
-        named[name] = Path(folder).expanduser()
-    return named

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jax.sharding import PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 
 # Takes what all clips share, such as weights, and arrays with an axis of clips.
 ClipFunction: TypeAlias = Callable[[Any, Any], Any]
@@ -26,6 +26,14 @@ def on_each_device(function: ClipFunction, shared: Any, clips: Any, axis: int = 
     by_clip = PartitionSpec(*[None] * axis, mesh.axis_names)
     specs = (PartitionSpec(), by_clip)
     return jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=by_clip)(shared, clips)
+
+
+def copied_to_all(results: Any, clips: jax.Array) -> Any:
+    """Give each device that holds some of the clips a whole copy of the results."""
+    mesh = jax.typeof(clips).sharding.mesh
+    if mesh.size <= 1:
+        return results
+    return jax.lax.with_sharding_constraint(results, NamedSharding(mesh, PartitionSpec()))
 
 
 def in_chunks(function: ClipFunction, shared: Any, clips: Any, on_a_cpu: int) -> Any:

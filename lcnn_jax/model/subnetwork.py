@@ -63,6 +63,11 @@ class SubNetwork(nn.Module):
     def check(self, config: ModelConfig) -> None:
         """Raise `SettingError` if this sub-network cannot work under `config`."""
 
+    @property
+    def has_frozen_stage(self) -> bool:
+        """Whether it has a `precompute` of its own, whose output training keeps for each clip."""
+        return type(self).precompute is not SubNetwork.precompute
+
     @nn.nowrap
     def precompute(self, pretrained: Params, videos: Videos, config: ModelConfig) -> Array:
         """The first stage, which never learns, so that training runs it once for each clip."""

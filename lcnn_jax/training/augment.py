@@ -33,7 +33,9 @@ def augment(key: Array, videos: Videos, config: ModelConfig) -> Videos:
 def _change(config: ModelConfig, _: None, clips: tuple[Videos, Array]) -> Planes:
     videos, draws = clips
     height, width = config.frame_size
-    start, end, pace, parallax, zoom, tall, wide, down, right, roll, gain, across, along = draws.T[..., None, None]
+    start, end, pace, parallax, zoom, tall, wide, down, right, roll, gain, across, along = draws.T[
+        ..., None, None
+    ]
     planes = _retime(videos, start, end, pace)
     if "depth" in config.channels and not config.standardise:
         depth = config.planes_of("depth")

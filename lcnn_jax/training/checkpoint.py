@@ -37,8 +37,10 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     options = ocp.CheckpointManagerOptions(
         max_to_keep=1,
         enable_async_checkpointing=False,
-        cleanup_tmp_directories=True,
+        multiprocessing_options=_alone(),
+        create=False,
     )
+    folder.mkdir(exist_ok=True)
     with ocp.CheckpointManager(folder.resolve(), options=options) as manager:
         manager.save(len(checkpoint.history), args=items)
 
@@ -49,6 +51,13 @@ def load_checkpoint(folder: Path) -> Checkpoint | None:
     if not steps:
         return None
     items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), progress=ocp.args.JsonRestore())
-    with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+    handler = ocp.CompositeCheckpointHandler()
+    with ocp.Checkpointer(handler, multiprocessing_options=_alone()) as checkpointer:
         stored = checkpointer.restore(folder.resolve() / str(max(steps)), args=items)
     return Checkpoint(**stored.state, **stored.progress)
+
+
+def _alone() -> Any:
+    """Otherwise Orbax waits for the other hosts to make the same call."""
+    host = jax.process_index()
+    return ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})

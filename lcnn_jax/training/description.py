@@ -1,9 +1,12 @@
 """What a run records about itself, as readable JSON."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from lcnn_jax.choices import Preset
 from lcnn_jax.data.prepare import PREPROCESSING_VERSION
@@ -85,6 +88,11 @@ class Description:
             raise RunError(f"load it from Python, with subnetwork={name}({arguments_text})")
         settings: dict[str, Any] = self.model | {"subnetwork": subnetwork}
         return ModelConfig(**settings)
+
+
+def hash_arrays(*arrays: np.ndarray) -> str:
+    content = b"".join(np.asarray(array).tobytes() for array in arrays)
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def plain(value: ModelConfig | TrainSettings | Any) -> Any:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from lcnn_jax.errors import RunError
+from lcnn_jax.layout import Layout
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.search import Inference, search
 from lcnn_jax.model.subnetwork import Params
@@ -27,18 +28,23 @@ def run_epoch(
     state: State, epoch: int, clips: PreparedClips, config: ModelConfig, settings: TrainSettings
 ) -> tuple[State, Metrics]:
     """Train for one epoch, counted from 1. The result depends on the arguments alone."""
+    layout = Layout.of(settings.batch_size)
+    state = layout.copy(state)
     latent = centre = None
     if settings.objective == "algorithm1":
         latent = latent_step(state.params, clips, config, settings.batch_size)
-        centre = latent.features.mean(axis=0)  # Eq. 8
+        centre = layout.copy(latent.features.mean(axis=0))  # Eq. 8
 
     key, steps = jax.random.key(settings.seed), total_steps(settings, clips)
     batches = epoch_batches(clips.labels, epoch, settings)
     measures: list[Any] = []
-    for indices in progress(batches, f"Epoch {epoch}/{settings.epochs}", len(batches), "step"):
+
+    def read(indices: np.ndarray) -> tuple[Any, ...]:
         boundaries = None if latent is None else latent.boundaries[indices]
-        arrays = (clips.take(indices), clips.labels[indices], boundaries, centre)
-        batch = Batch(*jax.device_put(arrays))
+        return clips.take(indices), clips.labels[indices], boundaries
+
+    for indices in progress(batches, f"Epoch {epoch}/{settings.epochs}", len(batches), "step"):
+        batch = Batch._make((*layout.spread(read, indices), centre))
         state, measured = train_step(state, batch, key, config, settings, steps)
         # Waiting for the step before this one keeps the device busy and the queue short.
         if measures:
@@ -64,11 +70,13 @@ def latent_step(
     params: Params, clips: PreparedClips, config: ModelConfig, batch_size: int
 ) -> Inference:
     """Each clip's best segmentation for its own label (Eq. 12), and its scores for all classes."""
+    layout = Layout.of(batch_size)
+    params = layout.copy(params)
     batches = _full_batches(np.arange(len(clips)), batch_size)
-    found = [
-        jax.device_get(search(params, clips.take(indices), config, clips.labels[indices]))
-        for indices in progress(batches, "Searching", len(batches), "batch")
-    ]
+    found = []
+    for indices in progress(batches, "Searching", len(batches), "batch"):
+        videos, labels = layout.spread(lambda own: (clips.take(own), clips.labels[own]), indices)
+        found.append(jax.device_get(layout.copy(search(params, videos, config, labels))))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(clips)], *found)
 
 

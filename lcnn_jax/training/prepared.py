@@ -17,7 +17,7 @@ from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import prepare, streams_needed
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import PRETRAINED, precompute
+from lcnn_jax.model.network import precompute
 from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.reporting.progress import progress
 
@@ -72,7 +72,9 @@ def prepared_clips(
     frozen_stage = jax.jit(partial(precompute, config=config))
 
     def network_input(video: np.ndarray) -> np.ndarray:
-        return np.asarray(frozen_stage(params, video[None]))[0] if PRETRAINED in params else video
+        if not config.subnetwork.has_frozen_stage:
+            return video
+        return np.asarray(frozen_stage(params, video[None]))[0]
 
     def read(example: Example) -> tuple[np.ndarray, str, tuple[float, float]] | DataError:
         try:

@@ -7,7 +7,6 @@ from lcnn_jax.choices import Channel, Preset
 from lcnn_jax.data.clip import StreamName
 from lcnn_jax.errors import SettingError, require_choice
 from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.training.settings import TrainSettings
 
 _LITE: dict[str, Any] = {
@@ -46,6 +45,6 @@ def resolve_preset(
     model.setdefault("channels", tuple(colour if name == "rgb" else name for name in streams))
     config = getattr(ModelConfig, preset)(num_classes, **model)
     settings = TrainSettings(**(_LEARNING[preset] | learning))
-    if settings.augment and isinstance(config.subnetwork, ResNetNetwork):
-        raise SettingError("resnet18 sees each clip's frames only once, so it cannot augment them")
+    if settings.augment and config.subnetwork.has_frozen_stage:
+        raise SettingError("a frozen network sees each clip only once, so it cannot augment them")
     return config, settings

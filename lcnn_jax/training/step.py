@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from lcnn_jax import losses
 from lcnn_jax.model.alignment import alignment_loss
+from lcnn_jax.model.batching import copied_to_all
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.network import forward
 from lcnn_jax.model.search import best_segmentation
@@ -70,7 +71,7 @@ def train_step(
         gradients, state.optimizer, weights
     )
     params = state.params | statistics | {"params": optax.apply_updates(weights, updates)}
-    return State(params, optimizer, state.step + 1), measures
+    return copied_to_all((State(params, optimizer, state.step + 1), measures), batch.labels)
 
 
 def objective(

@@ -1,10 +1,9 @@
 """Trains a model into a run folder, or resumes the run that is there."""
 
-import hashlib
 import logging
 import time
-from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,24 +13,25 @@ import numpy as np
 
 from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.data.listing import require_two_classes
 from lcnn_jax.data.prepare import PREPROCESSING_VERSION, streams_needed
 from lcnn_jax.data.sources import as_dataset
-from lcnn_jax.errors import DataError, SettingError
+from lcnn_jax.layout import Layout
 from lcnn_jax.model import network
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.network import PRETRAINED
-from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.trained import Model, load
 from lcnn_jax.training.checkpoint import Checkpoint
-from lcnn_jax.training.description import FORMAT_VERSION, Description, plain
+from lcnn_jax.training.description import FORMAT_VERSION, Description, hash_arrays, plain
+from lcnn_jax.training.hosts import require_agreement, together
 from lcnn_jax.training.loop import Metrics, is_finished, latent_step, run_epoch, total_steps
 from lcnn_jax.training.prepared import PreparedClips, prepared_clips
 from lcnn_jax.training.presets import resolve_preset
 from lcnn_jax.training.run import RunFolder
 from lcnn_jax.training.settings import TrainSettings
 from lcnn_jax.training.step import State, initial_state
-from lcnn_jax.training.transfer import transfer
+from lcnn_jax.training.transfer import frozen_weights, starting_hash, transfer
 
 _log = logging.getLogger(__name__)
 
@@ -51,6 +51,8 @@ def train(
     **changes: Any,
 ) -> Model:
     """Train on a dataset's training side. The same call resumes an interrupted run.
+
+    Each batch is shared among the devices. Under `jax.distributed`, every host makes this call.
 
     Args:
         data: a built dataset's name, a folder of class folders, a CSV manifest, or a `Dataset`.
@@ -72,40 +74,47 @@ def train(
     streams = training.examples[0].read().streams
     config, settings = resolve_preset(preset, len(training.classes), streams, changes)
     settings = settings.for_clips(len(training))
-    frozen = _frozen_weights(config, pretrained, parent)
-    given = parent.params | frozen if parent else frozen
+    layout = Layout.of(settings.batch_size)
+    if (count := jax.device_count()) > 1:
+        _log.info("%d of %d devices share each batch", layout.mesh.size, count)
+    frozen = frozen_weights(config, pretrained, parent)
     command: dict[str, Any] = {
         "preset": preset,
         "model": plain(config),
         "training": plain(settings),
         "classes": list(training.classes),
         "fold": fold,
-        "init": _hash(*jax.tree.leaves(given)) if given else None,
+        "init": starting_hash(parent, frozen),
     }
 
     run = RunFolder(Path(out).expanduser())
-    with run.writing(), ExitStack() as files:
-        run.require_same(command)
-        params = network.init(
-            jax.random.key(settings.seed), config, pretrained=frozen.get(PRETRAINED)
-        )
-        if parent is not None:
-            params = transfer(parent.params, parent.config, params, config)
-        clips = files.enter_context(
-            prepared_clips(
-                training, params, config, run.path, use_all_streams="channels" not in changes
+    with ExitStack() as files:
+        with together() as is_writer:
+            if is_writer:
+                files.enter_context(run.writing())
+            run.require_same(command)
+        with together():
+            key = jax.random.key(settings.seed)
+            params = network.init(key, config, pretrained=frozen.get(PRETRAINED))
+            if parent is not None:
+                params = transfer(parent.params, parent.config, params, config)
+            prepare = partial(prepared_clips, params=params, config=config, folder=run.path)
+            clips = files.enter_context(
+                prepare(training, use_all_streams="channels" not in changes)
             )
-        )
-        monitored = files.enter_context(
-            prepared_clips(monitor.with_classes(training.classes), params, config, run.path)
-        )
-        command["clips"] = _hash(clips.labels, np.array(clips.hashes))
-        run.require_same(command)
-        run.describe(_describe(command, training, clips, config, parent))
+            monitored = files.enter_context(prepare(monitor.with_classes(training.classes)))
+            command["clips"] = hash_arrays(clips.labels, np.array(clips.hashes))
+            run.require_same(command)
+        require_agreement(f"{command} {len(monitored)}", "give each the same command and clips")
+        with together() as is_writer:
+            if is_writer:
+                run.describe(_describe(command, training, clips, config, parent))
+        require_agreement(str(run.exists), f"{run.path} must be on a file system that they share")
         params.pop(PRETRAINED, None)  # a step would copy them
         state = initial_state(params, settings, total_steps(settings, clips))
-        _learn(run, state, frozen, clips, monitored, config, settings)
-    return load(run.path, subnetwork=config.subnetwork)
+        state, history = _learn(run, state, frozen, clips, monitored, config, settings)
+    params = jax.device_put(jax.device_get(state.params | frozen))
+    return Model(params, config, run.description(), history)
 
 
 def pretrain(
@@ -123,31 +132,13 @@ def pretrain(
 def _training_side(dataset: Dataset, fold: int | None) -> Dataset:
     """The training clips, with only the classes that they have."""
     training = dataset.side("train", fold)
-    counts = Counter(example.label for example in training)
-    if len(counts) < 2:
-        raise DataError(
-            f"{dataset.name}: training needs at least two classes, but the training side has "
-            f"{len(training)} clips of {len(counts)}"
-        )
-    if absent := [name for name in dataset.classes if name not in counts]:
+    require_two_classes(training)
+    present = {example.label for example in training}
+    if absent := [name for name in dataset.classes if name not in present]:
         _log.warning("No training clip is labelled %s, so the model lacks it", ", ".join(absent))
     if dataset.folds and fold is None:
         _log.warning("No fold was chosen, so all of %s is used for training", dataset.name)
-    return training.with_classes(tuple(name for name in dataset.classes if name in counts))
-
-
-def _frozen_weights(
-    config: ModelConfig, folder: str | PathLike[str] | None, parent: Model | None
-) -> Params:
-    if not isinstance(config.subnetwork, ResNetNetwork):
-        if folder is not None:
-            raise SettingError("pretrained weights are for the resnet18 preset only")
-        return {}
-    if folder is None and parent and PRETRAINED in parent.params:
-        return {PRETRAINED: parent.params[PRETRAINED]}
-    from lcnn_jax.pretrained import load_resnet18
-
-    return {PRETRAINED: load_resnet18(folder)}
+    return training.with_classes(tuple(name for name in dataset.classes if name in present))
 
 
 def _describe(
@@ -183,12 +174,14 @@ def _learn(
     monitored: PreparedClips,
     config: ModelConfig,
     settings: TrainSettings,
-) -> None:
+) -> tuple[State, list[Metrics]]:
     history: list[Metrics] = []
-    if stored := run.checkpoint():
+    with together():
+        stored = run.checkpoint()
+    if stored:
         history = stored.history
         rest = jax.tree.unflatten(jax.tree.structure(state[1:]), stored.optimizer)
-        state = jax.device_put(State({name: stored.params[name] for name in state.params}, *rest))
+        state = State({name: stored.params[name] for name in state.params}, *rest)
         _log.info("%s already has %d epochs", run.path, len(history))
 
     saved_at = -np.inf
@@ -199,17 +192,16 @@ def _learn(
             scores = latent_step(state.params, monitored, config, settings.batch_size).scores
             metrics["monitored_accuracy"] = float(np.mean(scores.argmax(1) == monitored.labels))
         history.append(metrics | {"seconds": round(time.monotonic() - started, 3)})
-        run.write_metrics(history)
         finished = is_finished(history, settings)
-        if finished or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-            run.save(
-                Checkpoint(state.params | frozen, jax.tree.leaves(state[1:]), history, finished)
-            )
-            saved_at = time.monotonic()
+        with together() as is_writer:
+            if is_writer:
+                run.write_metrics(history)
+            if is_writer and (
+                finished or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS
+            ):
+                optimizer = jax.tree.leaves(state[1:])
+                run.save(Checkpoint(state.params | frozen, optimizer, history, finished))
+                saved_at = time.monotonic()
         figures = "  ".join(f"{name} {value:.3f}" for name, value in list(metrics.items())[1:])
         _log.info("Epoch %d/%d  %s", len(history), settings.epochs, figures)
-
-
-def _hash(*arrays: np.ndarray) -> str:
-    content = b"".join(np.asarray(array).tobytes() for array in arrays)
-    return hashlib.sha256(content).hexdigest()[:32]
+    return state, history

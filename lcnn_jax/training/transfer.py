@@ -1,11 +1,38 @@
-"""Starts a model from another run's sub-networks (section 5.2)."""
+"""Starts a model from another run's sub-networks (section 5.2), or from pretrained weights."""
+
+from os import PathLike
 
 import jax
 import numpy as np
 
 from lcnn_jax.errors import SettingError
 from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.network import PRETRAINED
+from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.model.subnetwork import Params
+from lcnn_jax.trained import Model
+from lcnn_jax.training.description import hash_arrays
+
+
+def frozen_weights(
+    config: ModelConfig, folder: str | PathLike[str] | None, parent: Model | None
+) -> Params:
+    """The variables that never learn: from `folder`, or else from `parent`, or else the hub."""
+    if not isinstance(config.subnetwork, ResNetNetwork):
+        if folder is not None:
+            raise SettingError("pretrained weights are for the resnet18 preset only")
+        return {}
+    if folder is None and parent and PRETRAINED in parent.params:
+        return {PRETRAINED: parent.params[PRETRAINED]}
+    from lcnn_jax.pretrained import load_resnet18
+
+    return {PRETRAINED: load_resnet18(folder)}
+
+
+def starting_hash(parent: Model | None, frozen: Params) -> str | None:
+    """What a run records of the weights that it was given."""
+    given = parent.params | frozen if parent else frozen
+    return hash_arrays(*jax.tree.leaves(given)) if given else None
 
 
 def transfer(trained: Params, old: ModelConfig, fresh: Params, new: ModelConfig) -> Params:

@@ -46,9 +46,9 @@ def encode_batch(batch: Path) -> None:
     clips = pickle.loads(batch.read_bytes())
     codec = RecordCodec(clips.classes)
     attempt = batch.with_suffix(f".{uuid.uuid4().hex}")
-    with closing(record_writer(attempt)) as writer:
+    with record_writer(attempt) as write:
         for example in clips:
-            writer.write(pickle.dumps(encode_clip(codec, example)))
+            write(pickle.dumps(encode_clip(codec, example)))
     attempt.replace(_outcomes_file(batch))
 
 

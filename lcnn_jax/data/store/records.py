@@ -3,8 +3,9 @@
 TFDS's own writer is not used: it keeps up to a gigabyte of examples in memory to shuffle them.
 """
 
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,21 @@ _WRITER_OPTIONS = "group_size:1,zstd:1,max_parallelism:2"
 _READER_OPTIONS = "readahead_buffer_size:0,max_parallelism:0"
 
 
-def record_writer(path: Path) -> Any:
-    return array_record_module.ArrayRecordWriter(str(path), _WRITER_OPTIONS)
+@contextmanager
+def record_writer(path: Path) -> Iterator[Callable[[bytes], None]]:
+    """Yields a function that appends a record. A failed write raises `OSError`."""
+
+    def call(method: Callable[..., None], *arguments: bytes) -> None:
+        try:
+            method(*arguments)
+        except RuntimeError as error:
+            raise OSError(str(error).partition(";")[0]) from error
+
+    writer = array_record_module.ArrayRecordWriter(str(path), _WRITER_OPTIONS)
+    try:
+        yield partial(call, writer.write)
+    finally:
+        call(writer.close)
 
 
 def record_reader(path: Path) -> Any:
@@ -42,16 +56,13 @@ def write_records(dataset: Dataset, outcomes: Iterable[Outcome], paths: Mapping[
     """
     failures = []
     with ExitStack() as stack:
-        writers = {
-            split: stack.enter_context(closing(record_writer(path)))
-            for split, path in paths.items()
-        }
+        writers = {split: stack.enter_context(record_writer(path)) for split, path in paths.items()}
         progress = tqdm(
             outcomes, f"Building {dataset.name}", len(dataset), unit="clip", disable=None
         )
         for example, outcome in zip(dataset, progress, strict=True):
             if isinstance(outcome, bytes):
-                writers[tfds_split(example.split, example.fold)].write(outcome)
+                writers[tfds_split(example.split, example.fold)](outcome)
             else:
                 failures.append(f"\n  {example.id}: {outcome}")
     if failures:

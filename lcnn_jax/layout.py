@@ -1,0 +1,45 @@
+"""Which device holds which clips of a batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from lcnn_jax.errors import SettingError
+
+_AXIS = "clips"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each device takes an equal run of a batch's clips, and a copy of everything else."""
+
+    mesh: Mesh
+
+    @classmethod
+    def of(cls, batch_size: int, devices: Sequence[Any] | None = None) -> "Layout":
+        """On as many of the devices as divide the batch; by default, of all hosts' devices."""
+        by_host: dict[int, list[Any]] = {}
+        for device in devices or jax.devices():
+            by_host.setdefault(device.process_index, []).append(device)
+        if batch_size % len(by_host):
+            raise SettingError(f"{len(by_host)} hosts cannot share a batch_size of {batch_size}")
+        most = min(map(len, by_host.values()))
+        each = max(n for n in range(1, most + 1) if batch_size % (n * len(by_host)) == 0)
+        used = [device for own in by_host.values() for device in own[:each]]
+        return cls(Mesh(np.array(used), _AXIS, (AxisType.Auto,)))
+
+    def spread(self, read: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
+        """`read(rows)` on the devices. Each host reads only its own share."""
+        sharding = NamedSharding(self.mesh, PartitionSpec(_AXIS))
+        own = np.repeat([d.process_index for d in self.mesh.devices], len(rows) // self.mesh.size)
+        return jax.make_array_from_process_local_data(
+            sharding, read(rows[own == jax.process_index()])
+        )
+
+    def copy(self, arrays: Any) -> Any:
+        """The arrays whole on every device, from where any host can fetch them."""
+        return jax.device_put(arrays, NamedSharding(self.mesh, PartitionSpec()))
