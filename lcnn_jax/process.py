@@ -1,6 +1,7 @@
 """Settings for the whole process, which the commands make and the library leaves to its caller."""
 
 import ctypes
+import importlib.util
 import os
 import platform
 
@@ -13,12 +14,13 @@ def tune_process() -> None:
     """Run faster on a CPU and compile faster on a GPU. Call it before JAX computes anything.
 
     On a CPU, XLA allocates its scratch space anew in each call, and glibc maps large blocks afresh
-    each time: the page faults can cost as much as the arithmetic. So freed memory is kept.
+    each time: the page faults can cost as much as the arithmetic. So freed memory is kept. That
+    puts all threads behind one lock, which would only slow the host of a GPU.
 
     On a GPU, XLA spends most of its compilation trying Triton kernels for matrix products that
     cuBLAS runs about as fast. So they are switched off, unless `XLA_FLAGS` says otherwise.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and not _may_use_an_accelerator():
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_ARENA_MAX, 1)  # other arenas cannot hold a block of over 64 MB
         mallopt(_MMAP_MAX, 0)
@@ -38,3 +40,9 @@ def keep_compilations() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def _may_use_an_accelerator() -> bool:
+    """Asking JAX would start it, and fix its settings."""
+    has_plugin = importlib.util.find_spec("jax_plugins") is not None
+    return has_plugin and os.environ.get("JAX_PLATFORMS") != "cpu"
