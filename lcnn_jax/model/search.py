@@ -13,7 +13,7 @@ from lcnn_jax.model.network import forward, precompute
 from lcnn_jax.model.segmentation import segmentations
 from lcnn_jax.model.subnetwork import Params, Videos
 
-_CLIPS_AT_ONCE_ON_A_CPU = 4
+_CLIPS_AT_ONCE_ON_A_CPU = 16
 
 
 class Inference(NamedTuple):

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lcnn_jax.model.batching import in_chunks, on_each_device
+from lcnn_jax.model.batching import on_each_device
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.subnetwork import Videos
 
@@ -26,22 +26,26 @@ def augment(key: Array, videos: Videos, config: ModelConfig) -> Videos:
     Nothing is mirrored or reversed, since that can change the label.
     """
     draws = jax.random.uniform(key, (13, len(videos)), minval=-1).T
-    changed = on_each_device(partial(_change, config), None, (videos, draws))
-    return changed.transpose(0, 4, 2, 3, 1)
-
-
-def _change(config: ModelConfig, _: None, clips: tuple[Videos, Array]) -> Planes:
-    videos, draws = clips
-    height, width = config.frame_size
-    start, end, pace, parallax, zoom, tall, wide, down, right, roll, gain, across, along = draws.T[
-        ..., None, None
+    by_channel = [
+        on_each_device(
+            partial(_change, is_closeness=channel == "depth" and not config.standardise),
+            None,
+            (videos[..., config.planes_of(channel)], draws),
+        )
+        for channel in config.channels
     ]
-    planes = _retime(videos, start, end, pace)
-    if "depth" in config.channels and not config.standardise:
-        depth = config.planes_of("depth")
-        # The loop also keeps XLA from repeating this work for each read that follows.
-        turned = in_chunks(_from_the_side, None, (planes[:, depth], parallax), on_a_cpu=1)
-        planes = planes.at[:, depth].set(turned)
+    # Joined in the layout that `lite` turns them back into, so that XLA undoes both steps.
+    planes = jnp.concatenate([jnp.moveaxis(each, 0, 3) for each in by_channel])
+    return planes.transpose(3, 4, 1, 2, 0)
+
+
+def _change(_: None, clips: tuple[Videos, Array], *, is_closeness: bool) -> Planes:
+    videos, draws = clips[0], clips[1].T[..., None, None]
+    height, width = videos.shape[2:4]
+    start, end, pace, parallax, zoom, tall, wide, down, right, roll, gain, across, along = draws
+    if is_closeness:
+        videos = _from_the_side(videos[..., 0], parallax[..., None])[..., None]
+    planes = _retime(videos, start, end, pace).transpose(0, 4, 2, 3, 1)
 
     y = np.linspace(-0.5, 0.5, height, dtype=np.float32)[:, None]
     x = np.linspace(-0.5, 0.5, width, dtype=np.float32)
@@ -51,25 +55,27 @@ def _change(config: ModelConfig, _: None, clips: tuple[Videos, Array]) -> Planes
     return _sample(planes, (rows + 0.5) * (height - 1), (columns + 0.5) * (width - 1), shade)
 
 
-def _retime(videos: Videos, start: Array, end: Array, pace: Array) -> Planes:
+def _retime(videos: Videos, start: Array, end: Array, pace: Array) -> Videos:
     frames = videos.shape[1]
     progress = jnp.linspace(0, 1, frames)
     progress += _PACE * pace * jnp.sin(jnp.pi * progress)
     progress += _TRIM * (start * (1 - progress) + end * progress)
     instants = jnp.round(progress.clip(0, 1) * (frames - 1)).astype(jnp.int32)
-    chosen = instants == jnp.arange(frames)[:, None]
-    return jnp.einsum("bfyxp,bft->bpyxt", videos, chosen.astype(videos.dtype), precision="highest")
+    # As a product, this also keeps XLA from repeating the work before it for each later read.
+    chosen = (instants.swapaxes(1, 2) == np.arange(frames)).astype(videos.dtype)
+    rows = jnp.matmul(chosen, videos.reshape(len(videos), frames, -1), precision="highest")
+    return rows.reshape(videos.shape)
 
 
-def _from_the_side(_: None, clips: tuple[Planes, Array]) -> Planes:
+def _from_the_side(closeness: Float[Array, "batch frames height width"], amount: Array) -> Array:
     """Slide each pixel sideways by its closeness. The nearest to land in a place hides the rest."""
-    closeness, amount = clips[0], clips[1][..., None, None]
     width = closeness.shape[3]
     most = round(_PARALLAX * width)
-    padded = jnp.pad(closeness, ((0, 0), (0, 0), (0, 0), (most, most), (0, 0)), mode="edge")
+    left, right = (edge.repeat(most, axis=3) for edge in (closeness[..., :1], closeness[..., -1:]))
+    padded = jnp.concatenate([left, closeness, right], axis=3)
 
     def landing(step: int) -> Array:
-        source = padded[:, :, :, most - step : most - step + width]
+        source = padded[..., most - step : most - step + width]
         return jnp.where(jnp.round(most * amount * (2 * source - 1)) == step, source, 0)
 
     return reduce(jnp.maximum, map(landing, range(-most, most + 1)))
