@@ -1,6 +1,7 @@
 """Long recordings with known labels: clips joined with stretches in which nothing happens."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from lcnn_jax.data.clip import StreamName
 from lcnn_jax.data.dataset import Example
 from lcnn_jax.data.read import read_clip
 
-_REST_FRAMES = 6
 _PAUSE_FRAMES = (10, 30)
 _SHOT_FRAMES = (10, 60)
 _DEPTH_NOISE, _SPECKLE, _HOLES, _HOLE_SIDE = 0.01, 0.005, 0.04, 4
@@ -71,9 +71,11 @@ def _noisy(before: np.ndarray, after: np.ndarray, length: int, random: Random) -
     return depth.clip(0, frames.max()).astype(frames.dtype)
 
 
-def _sway(before: np.ndarray, after: np.ndarray, length: int, random: Random) -> np.ndarray:
+def _sway(
+    before: np.ndarray, after: np.ndarray, length: int, random: Random, rest_frames: int = 6
+) -> np.ndarray:
     """The last few frames, and then the next clip's first few, played back and forth."""
-    rests = (before[::-1][:_REST_FRAMES], after[:_REST_FRAMES])
+    rests = (before[::-1][:rest_frames], after[:rest_frames])
     played = np.stack([_back_and_forth(rest, length) for rest in rests])
     played[1] = played[1, ::-1]
     return played[_after_change(length, random), np.arange(length)]
@@ -118,6 +120,7 @@ KINDS: dict[str, MakeIdle | None] = {
     "frozen": _frozen,
     "noisy": _noisy,
     "sway": _sway,
+    "fidget": partial(_sway, rest_frames=10),
     "blank": _blank,
     "cuts": _cuts,
     "room": _room,

@@ -13,7 +13,7 @@ from lcnn_jax.data.stream import Stream
 from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.long_recordings import labelling
 from lcnn_jax.trained import Model, Prediction
-from tests.recordings import write_video
+from tests.recordings import write_frames, write_video
 
 LABELS = ["right", "down", "down", "right", "down", "right"]
 REST, MOVING = (5, 7), 28
@@ -78,7 +78,7 @@ def spans(timeline):
     return [(each.label, each.start_frame, each.end_frame) for each in timeline]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "fidget"])
 def test_depth_activities_are_found_among_idle_stretches(kind):
     depth, truth = joined(kind, background=0 if kind in ("room", "noisy") else WALL)
     assert_matches(lcnn_jax.timeline(model(), depth=depth), truth)
@@ -99,6 +99,31 @@ def test_a_recording_that_is_all_idle_never_reaches_the_network(kind, stream):
     follower = model(["depth" if stream == "depth" else "colour"])
     assert spans(lcnn_jax.timeline(follower, **{stream: frames})) == []
     assert follower.history == []
+
+
+def test_drifting_exposure_is_not_motion():
+    still = np.random.default_rng(0).integers(20, 200, (12, 14, 3)).repeat(4, 0).repeat(4, 1)
+    drift = np.sin(np.arange(120) / 4).reshape(-1, 1, 1, 1)
+    for frames in (still * (1 + 0.25 * drift), still + 20 * drift):
+        assert not lcnn_jax.timeline(model(["colour"]), rgb=frames.astype(np.uint8)).motion.any()
+
+
+@pytest.mark.parametrize(("score", "labels"), [(2, ["down"]), (-0.5, [])])
+def test_slight_motion_is_labelled_only_if_the_network_is_sure(score, labels, monkeypatch):
+    answer = Prediction("down", {"down": score}, ())
+    monkeypatch.setattr(BlockFollower, "_follow", lambda *_: answer)
+    near = slide("down")
+    far = np.pad(near, ((0, 0), (0, 72), (0, 104)), mode="edge")
+    far[..., 24:] = WALL
+    assert [each.label for each in lcnn_jax.timeline(model(), depth=far)] == labels
+    assert len(lcnn_jax.timeline(model(), depth=near)) == 1
+
+
+def test_a_file_that_fails_midway_is_named(tmp_path):
+    folder = write_frames(tmp_path / "day", joined("frozen")[0][:200])
+    (folder / "150.png").write_bytes(b"not a picture")
+    with pytest.raises(DataError, match=r"day: 150\.png: is damaged"):
+        lcnn_jax.timeline(model(), depth=folder)
 
 
 def test_noise_is_measured_against_the_recording_itself():

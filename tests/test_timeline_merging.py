@@ -20,7 +20,11 @@ spans = st.builds(
     st.integers(1, 20),
 )
 stretches = st.lists(
-    st.tuples(st.sampled_from([0, 0.0003, 0.001, 0.05]), st.booleans(), st.integers(1, 90)),
+    st.tuples(
+        st.sampled_from([0, 0.0003, 0.001, 0.05]),
+        st.sampled_from([0, 0.01, 0.1]),
+        st.integers(1, 90),
+    ),
     min_size=1,
     max_size=25,
 )
@@ -72,8 +76,8 @@ def test_the_best_cover_is_that_of_an_exhaustive_search(pieces, seed):
 def test_windows_stay_within_the_recording_and_the_remembered_frames(stretches, lengths, seed):
     random = np.random.default_rng(seed)
     motions = [
-        Motion(share * random.uniform(0.5, 1.5), share * random.random(), is_cut and tick == 0)
-        for share, is_cut, length in stretches
+        Motion(share * random.uniform(0.5, 1.5), share * random.random(), cut * (tick == 0))
+        for share, cut, length in stretches
         for tick in range(length)
     ]
     unread = iter(motions)

@@ -14,8 +14,6 @@ from lcnn_jax.errors import DataError
 
 Result = TypeVar("Result")
 
-NO_DEPTH = "has no depth: every value is 0, negative, NaN or infinite"
-
 # Lossy compression tints a grey picture by a few levels; a colour map does so by a hundred.
 _GREY_TOLERANCE = 24
 _MAX_TINTED_SHARE = 0.002

@@ -8,7 +8,6 @@ import numpy as np
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.limits import check_frame_count
 from lcnn_jax.data.pixels import (
-    NO_DEPTH,
     colour_frames,
     depth_frames,
     stack_colour,
@@ -48,10 +47,14 @@ class Recording:
         return len(self.depth_positions)
 
     @property
+    def leading(self) -> Stream:
+        stream = self.rgb or self.depth
+        assert stream is not None
+        return stream
+
+    @property
     def name(self) -> str:
-        leading = self.rgb or self.depth
-        assert leading is not None
-        return leading.name
+        return self.leading.name
 
     def check_orientation(self, colour: np.ndarray, depth: np.ndarray) -> None:
         """Refuses stacked frames of which one stream's are upright and the other's are not."""
@@ -99,9 +102,7 @@ def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None =
     recording = synchronise(rgb, depth, fps)
     clock = recording.clock
     # A clock that follows from `fps` is steady, and one borrowed from depth chooses no frames.
-    leading = rgb or depth
-    assert leading is not None
-    positions = evenly_spaced(recording.count, leading.times)
+    positions = evenly_spaced(recording.count, recording.leading.times)
 
     colour_kept = depth_kept = None
     if rgb is not None:
@@ -111,7 +112,9 @@ def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None =
     if depth is not None:
         depth_kept = stack_depth(depth_frames(depth, recording.depth_positions[positions]))
         if not depth_kept.any():
-            raise DataError(f"{depth.name}: {NO_DEPTH}")
+            raise DataError(
+                f"{depth.name}: has no depth: every value is 0, negative, NaN or infinite"
+            )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
     return Clip(

@@ -71,6 +71,7 @@ def _label(
     spans = [
         Labelled(predictions[index].label, scores[index], *windows[index].extent)
         for index in best_cover(windows, scores)
+        if scores[index] >= windows[index].needed_score
     ]
     edges = np.append(positions, recording.count)
     motion = [playback.motion[tick].share for tick in range(len(positions))]

@@ -18,11 +18,14 @@ class Labelled(NamedTuple):
 def best_cover(windows: Sequence[Window], scores: Sequence[float]) -> list[int]:
     """Which windows hold every piece once, with the highest score for each tick of motion.
 
+    A window's excess counts against it, or a clear activity would swallow a doubtful neighbour.
+    One that falls short of its needed score stands for idleness, and is worth that score.
     The windows must be in the order of their last pieces, and each piece must have one to itself.
     """
     totals, last_window = {0: 0.0}, {}
     for index, (window, score) in enumerate(zip(windows, scores, strict=True)):
-        total = totals[window.pieces.start] + score * window.moving
+        worth = max(score, window.needed_score) - window.excess
+        total = totals[window.pieces.start] + worth * window.moving
         if window.pieces.stop not in totals or total > totals[window.pieces.stop]:
             totals[window.pieces.stop], last_window[window.pieces.stop] = total, index
     chosen, covered = [], max(totals)

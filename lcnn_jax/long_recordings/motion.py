@@ -7,7 +7,7 @@ nearer, so a hole that opens is never a change. Colour has each of its planes ne
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,12 @@ from lcnn_jax.data.clip import StreamName
 from lcnn_jax.long_recordings.tape import Tape
 from lcnn_jax.long_recordings.ticks import Lengths
 
-_SCALE = 256  # levels are int16, with this many to a factor of e
+_SCALE = 256  # levels are int16, which is fast
 _MISSING = 2**14
-_BLACK_LEVEL = 24  # added to colour, whose darkest values are mostly noise
-_LEAST_CHANGE = {"depth": 0.02 * _SCALE, "rgb": 0.12 * _SCALE}
+_BLACK_LEVEL = 60  # added to colour, whose darkest values are mostly noise
+_LEAST_CONTRAST = 0.13
+# As a share of the depth, and of a colour frame's contrast.
+_LEAST_CHANGE = {"depth": 0.02 * _SCALE, "rgb": 0.5 * _SCALE}
 _NOISE_MARGIN = 3  # times the median change from one frame to the next
 
 # Shares of a typical activity. Two lags, since a repeated movement can be back where it was at one.
@@ -38,12 +40,12 @@ class Motion(NamedTuple):
     Attributes:
         share: of the pixels that move, slowly or fast.
         quick: of those that move fast. It falls at rests that are too brief to show in `share`.
-        is_cut: whether this is the first tick after a cut.
+        cut: of those that a cut just before this tick changed; 0 if there is none.
     """
 
     share: float
     quick: float
-    is_cut: bool
+    cut: float
 
 
 class _Look(NamedTuple):
@@ -110,16 +112,16 @@ def _lags(lengths: Lengths) -> list[int]:
     return [lengths.ticks(share, least) for share, least in zip(_LAGS, (2, 4), strict=True)]
 
 
-def _cuts(looks: Tape[_Look], reach: int) -> Iterator[bool]:
+def _cuts(looks: Tape[_Look], reach: int) -> Iterator[float]:
     for tick in range(len(looks)):
         jump = looks[tick].jump
         if jump < _LEAST_CUT:
-            yield False
+            yield 0.0
             continue
         near = range(max(0, tick - reach), min(len(looks), tick + reach + 1))
         # The third largest, since this jump is among them and another cut may be.
         usual = sorted([0, 0, *(looks[at].jump for at in near)])[-3]
-        yield jump > _CUT_CONTRAST * usual
+        yield jump if jump > _CUT_CONTRAST * usual else 0.0
 
 
 def _looks(frames: Iterable[np.ndarray], stream: StreamName) -> Iterator[_Look]:
@@ -150,9 +152,10 @@ def _colour_levels(frames: np.ndarray) -> np.ndarray:
     planes = np.moveaxis(frames, -1, 1).astype(np.float32, order="C")
     planes += _BLACK_LEVEL
     np.log(planes, out=planes)
-    planes -= planes.mean(axis=(2, 3), keepdims=True)  # exposure and white balance
-    planes *= _SCALE
-    levels = planes.astype(np.int16)
+    # Exposure and white balance drift.
+    planes -= planes.mean(axis=(2, 3), keepdims=True)
+    planes *= _SCALE / planes.std(axis=(1, 2, 3), keepdims=True).clip(_LEAST_CONTRAST)
+    levels = planes.clip(-_MISSING / 2, _MISSING / 2).astype(np.int16)
     return np.concatenate([levels, -levels], axis=1)
 
 
@@ -183,6 +186,6 @@ def _changed(levels: np.ndarray, limits: np.ndarray) -> float:
     planes = levels < limits
     if not planes.any():
         return 0.0
-    below = planes[0] if len(planes) == 1 else planes.any(axis=0)
+    below = reduce(np.logical_or, planes)
     pairs = below[1:] & below[:-1]
     return np.count_nonzero(pairs[:, 1:] & pairs[:, :-1]) / below.size

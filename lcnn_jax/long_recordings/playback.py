@@ -8,7 +8,7 @@ from lcnn_jax.data.clip import Clip, StreamName
 from lcnn_jax.data.pixels import colour_frames, depth_frames, stack_colour, stack_depth
 from lcnn_jax.data.reduce import Recording, evenly_spaced
 from lcnn_jax.long_recordings.motion import Motion, lookahead, measure_motion
-from lcnn_jax.long_recordings.tape import Tape
+from lcnn_jax.long_recordings.tape import Tape, read_ahead
 from lcnn_jax.long_recordings.ticks import Lengths
 from lcnn_jax.reporting.progress import progress
 
@@ -67,8 +67,10 @@ def _decoded(
 ) -> Iterator[np.ndarray]:
     source = getattr(recording, stream)
     if stream == "rgb":
-        return colour_frames(source, positions, white)
-    return depth_frames(source, recording.depth_positions[positions])
+        frames = colour_frames(source, positions, white)
+    else:
+        frames = depth_frames(source, recording.depth_positions[positions])
+    return read_ahead(frames, batch=32, batches=4)
 
 
 def _in_either(measures: Sequence[Iterable[Motion]]) -> Iterator[Motion]:

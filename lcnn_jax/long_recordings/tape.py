@@ -1,7 +1,9 @@
-"""Indexing into a stream that is read once."""
+"""Going through a stream that can be read only once: by index, or ahead on a thread."""
 
+import itertools
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -24,3 +26,14 @@ class Tape(Generic[Item]):
             self._recent.append(next(self._items))
             self._read += 1
         return self._recent[index - self._read]
+
+
+def read_ahead(items: Iterable[Item], batch: int, batches: int) -> Iterator[Item]:
+    """The same items, made in order on another thread. `map_ahead` is for independent ones."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        submitted = (pool.submit(list, itertools.islice(source, batch)) for _ in itertools.count())
+        pending = deque(itertools.islice(submitted, batches))
+        while ready := pending.popleft().result():
+            pending.append(next(submitted))
+            yield from ready

@@ -4,6 +4,7 @@ Motion is cut into pieces where it stops or, if it goes on for long, where it is
 any run of pieces that could be one activity, so windows slide a piece at a time.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from lcnn_jax.long_recordings.tape import Tape
 from lcnn_jax.long_recordings.ticks import Lengths
 
 # Shares of the pixels. A piece extends over faint motion, but needs some that is clear.
-FAINT, CLEAR = 0.0002, 0.0006
+FAINT, CLEAR = 0.0001, 0.0003
+_SLIGHT = 0.004  # motion that never reaches this may be just sway
+_HARD_CUT = 0.02  # a smaller one may be just a few dropped frames
 
 # Shares of a typical activity's length.
 _LEAST_CLEAR = 0.06
@@ -28,6 +31,7 @@ _REST = (0.06, 0.3)  # least and usual stillness that belongs to an activity, bo
 _SNAP = 0.15  # a cut that is this much beyond the rest is where the activity ends
 
 _REST_BEFORE = 0.4  # of the rest; a clip is stopped later than it is started
+_REST_NEARLY_OVER = 0.7  # from here on, any cut ends it
 _OVERLONG = 1.15  # of a long activity: the most motion in a window
 
 
@@ -50,11 +54,15 @@ class Window:
         pieces: the numbers of its pieces, counted through the recording.
         moving: how many ticks they hold.
         extent: what would get the label: the pieces, their pauses, and some rest at either end.
+        excess: by what share the pieces and pauses outlast a long activity.
+        needed_score: with less, it gets no label. The slighter its motion, the higher this is.
     """
 
     pieces: range
     moving: int
     extent: Span
+    excess: float = 0
+    needed_score: float = -math.inf
 
 
 def memory_needed(lengths: Lengths) -> int:
@@ -71,9 +79,14 @@ def propose_windows(motion: Tape[Motion], lengths: Lengths) -> Iterator[tuple[Wi
             del recent[0]
         for count in range(1, len(recent) + 1):
             pieces = recent[-count:]
-            extent, shown = _with_rest(_without_long_pauses(pieces, lengths), motion, lengths)
+            numbers = range(number + 1 - count, number + 1)
             moving = sum(each.length for each in pieces)
-            yield Window(range(number + 1 - count, number + 1), moving, extent), shown
+            excess = max(0, (piece.end - pieces[0].start) / lengths.long - 1)
+            peak = max(motion[tick].share for tick in range(pieces[0].start, piece.end))
+            needed_score = math.log(_SLIGHT / peak) / 2 if peak < _SLIGHT else -math.inf
+            for ticks in _readings(pieces, lengths):
+                extent, shown = _with_rest(ticks, motion, lengths)
+                yield Window(numbers, moving, extent, excess, needed_score), shown
 
 
 def _pieces(motion: Tape[Motion], lengths: Lengths) -> Iterator[Span]:
@@ -98,7 +111,7 @@ def _pieces(motion: Tape[Motion], lengths: Lengths) -> Iterator[Span]:
 def _end_of_motion(motion: Tape[Motion], start: int, limit: int, stop: int) -> int:
     end = start + 1
     for tick in range(end, min(limit, len(motion))):
-        if motion[tick].is_cut or tick - end >= stop:
+        if motion[tick].cut >= _HARD_CUT or tick - end >= stop:
             break
         if motion[tick].share >= FAINT:
             end = tick + 1
@@ -119,6 +132,15 @@ def _could_be_one(pieces: Sequence[Span], lengths: Lengths) -> bool:
         paused <= lengths.ticks(_LONGEST_PAUSE)
         and len(_without_long_pauses(pieces, lengths)) <= _OVERLONG * lengths.long
     )
+
+
+def _readings(pieces: Sequence[Span], lengths: Lengths) -> list[np.ndarray]:
+    """A pause may be a pose that the activity holds, or an interruption. The network decides."""
+    whole = np.arange(pieces[0].start, pieces[-1].end)
+    hurried = _without_long_pauses(pieces, lengths)
+    if len(whole) - len(hurried) <= lengths.ticks(_STOP):
+        return [whole]
+    return [whole, hurried] if len(whole) <= _OVERLONG * lengths.long else [hurried]
 
 
 def _without_long_pauses(pieces: Sequence[Span], lengths: Lengths) -> np.ndarray:
@@ -148,7 +170,8 @@ def _rest_until(motion: Tape[Motion], edge: int, way: int, rest: int, lengths: L
     """Moves an edge outwards by `rest`, or to a cut, an end of the recording, or other motion."""
     for distance in range(rest + lengths.ticks(_SNAP) + 1):
         at = edge + way * distance
-        if at in (0, len(motion)) or motion[at].is_cut:
+        least_cut = _HARD_CUT if distance < _REST_NEARLY_OVER * rest else 0
+        if at in (0, len(motion)) or motion[at].cut > least_cut:
             return at
         if motion[at if way > 0 else at - 1].share >= CLEAR:
             return edge + way * min(distance, rest)
