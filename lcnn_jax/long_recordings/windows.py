@@ -27,7 +27,7 @@ _WHOLE = 1  # motion that goes on for longer is cut up
 _PIECE = 0.3  # into pieces of this length to twice it
 _LONGEST_PAUSE = 1.25  # within an activity, in all
 _PAUSE_SHOWN = 0.12  # to the network, of each pause
-_REST = (0.06, 0.3)  # least and usual stillness that belongs to an activity, both ends together
+_REST = (0.06, 0.25)  # least and usual stillness that belongs to an activity, both ends together
 _SNAP = 0.15  # a cut that is this much beyond the rest is where the activity ends
 
 _REST_BEFORE = 0.4  # of the rest; a clip is stopped later than it is started
