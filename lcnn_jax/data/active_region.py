@@ -1,5 +1,6 @@
 """Finds where the activity is, over a whole clip. Colour and depth are searched separately."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _MINOR = 0.05  # of the busiest region's motion: a smaller region is noise
 _SMALLEST = 0.18  # of the frame's shorter side
 _MARGIN = 0.08
 _MOST_STRETCH = 1.6
+_PIXELS_IN_CACHE = 40_000
 _EIGHT_WAYS = np.ones((3, 3), bool)
 
 
@@ -28,14 +30,19 @@ def despeckle(depth: np.ndarray) -> np.ndarray:
     Missing ranks as farthest, and every result is one of the measured values.
     """
     farthest = np.iinfo(depth.dtype).max if depth.dtype.kind == "u" else np.inf
-    padded = np.pad(np.where(depth > 0, depth, farthest), ((0, 0), (1, 1), (1, 1)), mode="edge")
-    low, middle, high = _sort_three(padded[:, :-2], padded[:, 1:-1], padded[:, 2:])
-    median = _sort_three(
-        _sort_three(*_across(low))[2],
-        _sort_three(*_across(middle))[1],
-        _sort_three(*_across(high))[0],
-    )[1]
-    cleaned = np.where(median < farthest, median, 0)
+    cleaned = np.empty_like(depth)
+    # A few frames at a time, each as one long row, stay in the cache and keep NumPy's loops long.
+    step = max(1, _PIXELS_IN_CACHE // depth[0].size)
+    for start in range(0, len(depth), step):
+        frames = depth[start : start + step]
+        padded = np.pad(np.where(frames > 0, frames, farthest), ((0, 0), (1, 1), (1, 1)), "edge")
+        line, row = padded.ravel(), padded.shape[2]
+        low, middle, high = _sort_three(line[: -2 * row], line[row:-row], line[2 * row :])
+        highest_low = reduce(np.maximum, _across(low))
+        lowest_high = reduce(np.minimum, _across(high))
+        median = _middle(highest_low, _middle(*_across(middle)), lowest_high)
+        line[: len(median)] = np.where(median < farthest, median, 0)
+        cleaned[start : start + step] = padded[:, :-2, :-2]
     return cleaned if cleaned.any() else depth
 
 
@@ -77,12 +84,12 @@ def find_subject(depth: np.ndarray) -> Subject:
 
 def find_motion(rgb: np.ndarray) -> Box:
     """The extent of what changes in a colour clip; the whole frame if nothing does."""
-    frames = rgb[:: max(1, len(rgb) // 16)].astype(np.float32)
-    frames -= frames.mean(axis=(1, 2), keepdims=True)  # auto-exposure is not motion
-    change = np.abs(frames - np.median(frames, axis=0)).max(axis=-1)
+    frames = np.moveaxis(rgb[:: max(1, len(rgb) // 16)], -1, 1).astype(np.float32, order="C")
+    frames -= frames.mean(axis=(2, 3), keepdims=True)  # auto-exposure is not motion
+    change = np.abs(frames - _median(frames)).max(axis=1)
     change = ndimage.uniform_filter(change, (1, 3, 3))
     strongest = np.quantile(change.max(axis=0), 0.999)
-    moved = change > max(strongest / 5, 5 * np.median(change), 2)
+    moved = change > max(strongest / 5, 5 * _median(change.ravel()), 2)
     return _extent(_main_regions(moved.sum(axis=0))) if moved.any() else Box.whole(rgb)
 
 
@@ -150,6 +157,12 @@ def _extent(mask: np.ndarray) -> Box:
     return Box(*edges)
 
 
+def _median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. NumPy sorts several times faster than `np.median` selects."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+
+
 def _across(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return frames[..., :-2], frames[..., 1:-1], frames[..., 2:]
 
@@ -159,3 +172,7 @@ def _sort_three(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     low, high = np.minimum(a, b), np.maximum(a, b)
     return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)
+
+
+def _middle(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))

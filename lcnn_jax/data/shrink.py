@@ -1,7 +1,7 @@
 """Shrinks one frame: colour by averaging, depth by choosing among measured values."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -23,17 +23,40 @@ def shrink_colour(frame: np.ndarray) -> np.ndarray:
     size = shrunken_size(*frame.shape[:2])
     if size == frame.shape[:2]:
         return frame.copy()
-    area = 1
+    (height, width), channels = size, frame.shape[2]
+    if frame.shape[0] % height or frame.shape[1] % width:
+        total, area = _weighted_sums(frame, size)
+    else:
+        total, area = _block_sums(frame, size)
+    return ((total + area // 2) // area).astype(np.uint8).reshape(height, width, channels)
+
+
+def _block_sums(frame: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, int]:
+    """For whole ratios, as most cameras have. NumPy is quick only along long, unbroken rows."""
+    tall, wide, channels = len(frame) // size[0], frame.shape[1] // size[1], frame.shape[2]
+    rows = frame.reshape(size[0], tall, -1)
+    total = rows.sum(axis=1, dtype=np.min_scalar_type(256 * tall * wide))
+    line = total.ravel()
+    sliding = line.copy()
+    for shift in range(channels, wide * channels, channels):
+        sliding[:-shift] += line[shift:]
+    return sliding.reshape(-1, channels).take(
+        np.arange(0, len(line) // channels, wide), 0
+    ), tall * wide
+
+
+def _weighted_sums(frame: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, int]:
+    area, channels = 1, frame.shape[2]
     for axis in (0, 1):
         sources, overlaps = _overlaps(frame.shape[axis], size[axis])
         area *= int(overlaps[:, 0].sum())
-        dtype = np.min_scalar_type(256 * area)
-        weights = overlaps.astype(dtype).reshape(overlaps.shape + (1,) * (2 - axis))
+        weights = overlaps.astype(np.min_scalar_type(256 * area))[..., None]
+        weights = weights.repeat(channels, axis=2) if axis else weights[..., None]
         total = frame.take(sources[0], axis) * weights[0]
         for source, weight in zip(sources[1:], weights[1:], strict=True):
             total += frame.take(source, axis) * weight
         frame = total
-    return ((frame + area // 2) // area).astype(np.uint8)
+    return frame, area
 
 
 def shrink_depth(frame: np.ndarray) -> np.ndarray:
@@ -50,7 +73,10 @@ def shrink_depth(frame: np.ndarray) -> np.ndarray:
 
 def _choose(frame: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     centre = frame[rows[len(rows) // 2]].take(columns[len(columns) // 2], axis=1)
-    largest = frame[rows].max(axis=0).take(columns, axis=1).max(axis=1)
+    if centre.all():
+        return centre
+    tallest = reduce(np.maximum, frame[rows])
+    largest = reduce(np.maximum, (tallest.take(each, axis=1) for each in columns))
     return np.where(centre > 0, centre, largest)
 
 

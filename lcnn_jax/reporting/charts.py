@@ -28,7 +28,7 @@ def confusion_figure(evaluation: Evaluation) -> Figure:
     """Each true class's clips by predicted class. Colour is the share of the row."""
     counts = evaluation.confusion
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    names = [_shortened(name) for name in evaluation.classes]
+    names = [shortened(name) for name in evaluation.classes]
     cell_inches = float(np.clip(6 / len(names), 0.12, 0.6))
     font_size = min(9, cell_inches * 55)
     side = max(cell_inches * len(names), 2.4) + max(map(len, names)) * font_size / 115
@@ -112,12 +112,12 @@ def _draw_curves(axes: Axes, histories: Histories, metric: str, title: str) -> N
 
 
 def _add_legend(figure: Figure, histories: Histories, columns: int) -> None:
-    names = [_shortened(name) for name in histories]
+    names = [shortened(name) for name in histories]
     lines = figure.axes[0].lines
     figure.legend(lines, names, loc="outside lower center", ncols=columns, frameon=False)
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     """One line, cut in the middle, since long names often differ only at one end."""
     name = " ".join(name.split())
     half = _LONGEST_NAME // 2

@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator, Perce
 
 from lcnn_jax.long_recordings.activities import Timeline
 from lcnn_jax.long_recordings.windows import CLEAR
-from lcnn_jax.reporting.charts import _shortened, plain_text
+from lcnn_jax.reporting.charts import plain_text, shortened
 from lcnn_jax.reporting.filmstrip import part_colour
 
 _ROW_INCHES, _MOTION_INCHES = 0.22, 1.0
@@ -40,7 +40,7 @@ def timeline_figure(timeline: Timeline) -> Figure:
         )
         if row % 2 == 0:
             rows.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-    rows.set_yticks(range(len(spans)), [_shortened(label) for label in spans])
+    rows.set_yticks(range(len(spans)), [shortened(label) for label in spans])
     rows.set_ylim(max(len(spans), 1) - 0.5, -0.5)
     rows.tick_params(length=0)
     rows.grid(axis="x", color="#dddddd", linewidth=0.5)

@@ -24,6 +24,16 @@ class _Variable(NamedTuple):
     matlab_class: str
 
 
+class _InSips:
+    """A file that gives little at a time. For a header, SciPy would inflate megabytes of frames."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.tell = file, file.seek, file.tell
+
+    def read(self, size: int) -> bytes:
+        return self._file.read(min(size, 1024))
+
+
 def matlab_stream(file: Traversable, kind: StreamName | None = None) -> Stream:
     """The file's only array of frames or, of several, the one named for `kind`."""
     name = str(file)
@@ -62,7 +72,7 @@ def _variables(file: Traversable) -> dict[str, _Variable]:
     import scipy.io
 
     with reading(str(file), "a MATLAB file"), file.open("rb") as source:
-        listed = _list_hdf5(source) if _is_hdf5(source) else scipy.io.whosmat(source)
+        listed = _list_hdf5(source) if _is_hdf5(source) else scipy.io.whosmat(_InSips(source))
     variables = {
         name: _Variable(shape, matlab_class)
         for name, shape, matlab_class in listed
