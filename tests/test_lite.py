@@ -32,7 +32,7 @@ CONFIG = lcnn_jax.ModelConfig.lite(3, **SMALL)
 @jax.default_matmul_precision("highest")
 def test_the_frame_convolution_is_a_strided_correlation_with_repeated_edges():
     maps, layer = RANDOM.normal(size=(2, 9, 10, 3)).astype(np.float32), FrameConvolution(4, 6, 4)
-    variables = layer.init(KEY, maps, False)
+    variables = layer.init(KEY, [maps], False)
     padded = np.pad(maps, ((0, 0), (1, 4), (1, 3), (0, 0)), mode="edge")
     expected = [
         signal.correlate(padded, np.asarray(kernel)[..., None], "valid")[0, ::4, ::4]

@@ -54,7 +54,13 @@ def depth_frames(stream: Stream, positions: np.ndarray) -> Iterator[np.ndarray]:
     def convert(frame: np.ndarray) -> np.ndarray:
         return shrink_depth(_zero_where_missing(_grey_channel(frame, stream.name)))
 
-    return _converted(stream, positions, convert)
+    has_depth = False
+    for count, frame in enumerate(_converted(stream, positions, convert), start=1):
+        has_depth = has_depth or bool(frame.any())
+        if count == len(positions) and not has_depth:
+            cause = "every value is 0, negative, NaN or infinite"
+            raise DataError(f"{stream.name}: has no depth: {cause}")
+        yield frame
 
 
 def stack_colour(shrunken: Iterable[np.ndarray]) -> np.ndarray:

@@ -111,10 +111,6 @@ def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None =
         )
     if depth is not None:
         depth_kept = stack_depth(depth_frames(depth, recording.depth_positions[positions]))
-        if not depth_kept.any():
-            raise DataError(
-                f"{depth.name}: has no depth: every value is 0, negative, NaN or infinite"
-            )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
     return Clip(
