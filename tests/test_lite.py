@@ -39,7 +39,7 @@ def test_the_frame_convolution_is_a_strided_correlation_with_repeated_edges():
         for kernel in variables["params"]["kernel"]
     ]
     np.testing.assert_allclose(
-        layer.apply(variables, maps, False), np.maximum(expected, 0), atol=1e-4
+        layer.apply(variables, [maps], False), np.maximum(expected, 0), atol=1e-4
     )
 
 

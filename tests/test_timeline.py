@@ -97,7 +97,11 @@ def test_a_recording_that_is_all_idle_never_reaches_the_network(kind, stream):
     clip = slide("down") if stream == "depth" else in_colour(slide("down"))
     frames = KINDS[kind](clip, clip, 300, np.random.default_rng(1))
     follower = model(["depth" if stream == "depth" else "colour"])
-    assert spans(lcnn_jax.timeline(follower, **{stream: frames})) == []
+    if (kind, stream) == ("blank", "depth"):  # more likely a faulty export than an empty room
+        with pytest.raises(DataError, match="the depth array: has no depth"):
+            lcnn_jax.timeline(follower, depth=frames)
+    else:
+        assert spans(lcnn_jax.timeline(follower, **{stream: frames})) == []
     assert follower.history == []
 
 
