@@ -1,6 +1,7 @@
 """Parses the command line, runs a command, and prints what went wrong without a traceback."""
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +10,9 @@ from importlib.metadata import version
 from lcnn_jax.command import build, check, demo, evaluate, export, predict, timeline, train
 from lcnn_jax.errors import LcnnError
 from lcnn_jax.process import keep_compilations, tune_process
+
+# At Python's default, collecting garbage is a sixth of the time that importing and tracing take.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run_for_user(action: Callable[[], object]) -> int:
     """Run with messages on standard error, and return the exit status."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     tune_process()
     keep_compilations()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
