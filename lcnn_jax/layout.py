@@ -34,12 +34,29 @@ class Layout:
 
     def spread(self, read: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
         """`read(rows)` on the devices. Each host reads only its own share."""
-        sharding = NamedSharding(self.mesh, PartitionSpec(_AXIS))
         own = np.repeat([d.process_index for d in self.mesh.devices], len(rows) // self.mesh.size)
         return jax.make_array_from_process_local_data(
-            sharding, read(rows[own == jax.process_index()])
+            self._by_clip, read(rows[own == jax.process_index()])
         )
+
+    def pick(self, whole: jax.Array, rows: np.ndarray) -> jax.Array:
+        """As `spread`, from an array that `copy` has put on the devices."""
+        return _pick(whole, rows, self._by_clip)
 
     def copy(self, arrays: Any) -> Any:
         """The arrays whole on every device, from where any host can fetch them."""
         return jax.device_put(arrays, NamedSharding(self.mesh, PartitionSpec()))
+
+    @property
+    def memory(self) -> int:
+        """The bytes that each device has of its own; 0 for a CPU."""
+        return (self.mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", 0)
+
+    @property
+    def _by_clip(self) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(_AXIS))
+
+
+@jax.jit(static_argnames="sharding")
+def _pick(whole: jax.Array, rows: np.ndarray, sharding: NamedSharding) -> jax.Array:
+    return jax.lax.with_sharding_constraint(whole[rows], sharding)

@@ -1,6 +1,10 @@
 """Checks that `test_scale_out` runs in a process with four CPU devices."""
 
 import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,10 +13,11 @@ from jax.sharding import NamedSharding, PartitionSpec
 import lcnn_jax
 from lcnn_jax.layout import Layout
 from lcnn_jax.trained import Model
+from lcnn_jax.training.prepared import prepared_clips
 from lcnn_jax.training.presets import resolve_preset
 from lcnn_jax.training.step import Batch, initial_state, train_step
 from tests import toy_data
-from tests.model_cases import param_shapes
+from tests.model_cases import MeanFrame, param_shapes
 
 RANDOM = np.random.default_rng(0)
 
@@ -34,8 +39,16 @@ def assert_close(found, wanted, tolerance=1e-5):
 
 
 def lite_training():
+    assert share_of_the_work({}) < 0.35
+
+
+def own_training():
+    share_of_the_work({"subnetwork": MeanFrame(), "alignment_weight": 0.0, "augment": False})
+
+
+def share_of_the_work(changes):
     """Batch statistics, dropout, augmentation and the radius term all see the whole batch."""
-    small = {"frame_size": (24, 24), "num_anchors": 6, "num_parts": 2}
+    small = {"frame_size": (24, 24), "num_anchors": 6, "num_parts": 2} | changes
     # Adam would magnify the rounding of gradients that are nearly zero.
     learning = {"optimizer": "sgd", "schedule": "constant", "hinge_weight": 10.0}
     config, settings = resolve_preset("lite", 3, ("depth",), small | learning)
@@ -55,7 +68,7 @@ def lite_training():
     alone, all_the_work = three_steps(Layout.of(8, jax.devices()[:1]))
     shared, work_of_each = three_steps(Layout.of(8))
     assert_close(shared, alone, 1e-2)  # of each weight's small move
-    assert work_of_each < 0.35 * all_the_work, work_of_each / all_the_work
+    return work_of_each / all_the_work
 
 
 def inference():
@@ -70,9 +83,24 @@ def inference():
     assert shared.scores.addressable_shards[0].data.shape == (2, 2)
     assert_close(shared, alone)
 
-    model = Model(params, config, type("Description", (), {"classes": ["a", "b"]}), [])
+    model = Model(params, config, SimpleNamespace(classes=["a", "b"]), [])
     scores = [list(each.scores.values()) for each in model.predict(clips)]
     assert_close(np.array(scores), alone.scores[:7])
+
+
+def clips_kept_on_the_devices():
+    config, layout = (
+        lcnn_jax.ModelConfig.paper(2, channels=("depth",), **toy_data.TINY),
+        Layout.of(4),
+    )
+    indices = np.array([5, 0, 5, 11])
+    with prepared_clips(toy_data.dataset(), {}, config, Path(tempfile.gettempdir())) as clips:
+        read = clips.videos(indices, layout)
+        with mock.patch.object(Layout, "memory", 2**30):
+            clips.videos(indices[::-1], layout)
+    kept = clips.videos(indices, layout)  # the file is closed by now
+    np.testing.assert_array_equal(kept, read)
+    assert kept.sharding.is_equivalent_to(read.sharding, kept.ndim)
 
 
 if __name__ == "__main__":

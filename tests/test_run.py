@@ -45,7 +45,8 @@ def test_a_run_records_its_settings_and_every_epoch(toy_run):
     [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space"), RunError)],
 )
 def test_an_interrupted_run_resumes_to_the_same_weights(failure, raised, toy_run, tmp_path, caplog):
-    toy_data.train_until(3, toy_data.dataset(), tmp_path, failure, raised)
+    with toy_data.saves_failing_after(3, failure), pytest.raises(raised):
+        lcnn_jax.train(toy_data.dataset(), tmp_path, **PAPER)
     before = lcnn_jax.load(tmp_path).history
     assert "unfinished, at epoch 3" in caplog.text
 

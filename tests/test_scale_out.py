@@ -17,9 +17,16 @@ import lcnn_jax
 from lcnn_jax.command.main import main
 from lcnn_jax.errors import SettingError
 from lcnn_jax.layout import Layout
+from lcnn_jax.model.batching import in_chunks
 from tests import toy_data
 
 ROOT = Path(__file__).parent.parent
+FAIL_AFTER_THREE_EPOCHS = """
+from lcnn_jax.command.main import main
+from tests import toy_data
+with toy_data.saves_failing_after(3, OSError(28, "No space")):
+    raise SystemExit(main())
+"""
 
 
 def run(arguments, devices):
@@ -30,10 +37,10 @@ def run(arguments, devices):
     )
 
 
-def on_two_hosts(arguments_of):
+def on_two_hosts(arguments_of, program=("-m", "lcnn_jax")):
     with socket.create_server(("127.0.0.1", 0)) as free:
         hosts = ["--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--hosts", 2, "--host"]
-    commands = [["-m", "lcnn_jax", "train", *arguments_of(k), *hosts, k] for k in range(2)]
+    commands = [[*program, "train", *arguments_of(k), *hosts, k] for k in range(2)]
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(lambda command: run(command, devices=2), commands))
 
@@ -48,21 +55,34 @@ def assert_same_run(folder, expected):
         np.testing.assert_allclose(found, wanted, rtol=1e-4)
 
 
-@pytest.mark.parametrize("check", ["lite_training", "inference"])
+@pytest.mark.parametrize(
+    "check", ["lite_training", "own_training", "inference", "clips_kept_on_the_devices"]
+)
 def test_four_devices(check):
     result = run(["-m", "tests.on_four_devices", check], devices=4)
     assert result.returncode == 0, result.stderr
 
 
-def test_a_run_moves_between_one_device_and_two_hosts(toy_run, tmp_path):
+def test_a_run_of_one_device_resumes_on_two_hosts(toy_run, tmp_path):
     manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
-    toy_data.train_until(2, manifest, folder)
+    with toy_data.saves_failing_after(2, KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        lcnn_jax.train(manifest, folder, **toy_data.PAPER)
     results = on_two_hosts(lambda _: [manifest, "--out", folder, *toy_data.PAPER_FLAGS])
     for result in results:
         assert result.returncode == 0, result.stderr
         assert "4 of 4 devices" in result.stderr and "already has 2 epochs" in result.stderr
     assert_same_run(folder, toy_run)
-    assert main(["train", str(manifest), "--out", str(folder), *toy_data.PAPER_FLAGS]) == 0
+
+
+def test_a_run_of_two_hosts_resumes_on_one_device(toy_run, tmp_path):
+    manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
+    flags = [manifest, "--out", folder, *toy_data.PAPER_FLAGS]
+    first, second = on_two_hosts(lambda _: flags, program=("-c", FAIL_AFTER_THREE_EPOCHS))
+    assert (first.returncode, second.returncode) == (1, 1)
+    assert "No space" in first.stderr and "host 0 stopped" in second.stderr
+    assert len(lcnn_jax.load(folder).history) == 3
+    assert main(["train", *map(str, flags)]) == 0
+    assert_same_run(folder, toy_run)
 
 
 def test_a_refusal_on_one_host_stops_both(toy_run, tmp_path):
@@ -89,3 +109,10 @@ def test_hosts_must_divide_the_batch():
 def test_the_flags_for_hosts_go_together(capsys):
     assert main(["train", "clips.csv", "--out", "run", "--hosts", "2"]) == 1
     assert "go together" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("batch", [0, 1, 4, 5, 11, 67])
+def test_chunks_of_any_batch_keep_each_clip_in_its_place(batch):
+    clips = np.random.default_rng(batch).normal(size=(batch, 3)).astype(np.float32)
+    found = in_chunks(lambda scale, each: scale * each["x"].sum(axis=1), 2, {"x": clips}, 4)
+    np.testing.assert_allclose(found, 2 * clips.sum(axis=1), atol=1e-5)

@@ -1,5 +1,6 @@
 """Tiny clips and settings, shared so that the tests compile few programs."""
 
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -51,8 +52,9 @@ def write_manifest(folder):
     return folder / "clips.csv"
 
 
-def train_until(epoch, data, folder, failure=KeyboardInterrupt, raised=KeyboardInterrupt):
-    """Train `PAPER`, and fail in the save that follows this epoch's."""
+@contextmanager
+def saves_failing_after(epoch, failure):
+    """Training saves after every epoch, until this one."""
     from lcnn_jax.training import run, train
 
     save = run.save_checkpoint
@@ -62,7 +64,7 @@ def train_until(epoch, data, folder, failure=KeyboardInterrupt, raised=KeyboardI
             raise failure
         save(folder, checkpoint)
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(raised):
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(train, "SECONDS_BETWEEN_CHECKPOINTS", 0)
         patch.setattr(run, "save_checkpoint", save_or_fail)
-        lcnn_jax.train(data, folder, **PAPER)
+        yield

@@ -51,7 +51,7 @@ def in_chunks(function: ClipFunction, shared: Any, clips: Any, on_a_cpu: int) ->
 
 
 def _map_chunks(function: Callable[[Any], Any], count: int, clips: Any) -> Any:
-    if count == 1:
+    if count <= 1:
         return function(clips)
     batch = len(jax.tree.leaves(clips)[0])
 

@@ -38,19 +38,19 @@ def run_epoch(
     key, steps = jax.random.key(settings.seed), total_steps(settings, clips)
     batches = epoch_batches(clips.labels, epoch, settings)
     measures: list[Any] = []
-
-    def read(indices: np.ndarray) -> tuple[Any, ...]:
-        boundaries = None if latent is None else latent.boundaries[indices]
-        return clips.take(indices), clips.labels[indices], boundaries
-
     for indices in progress(batches, f"Epoch {epoch}/{settings.epochs}", len(batches), "step"):
-        batch = Batch._make((*layout.spread(read, indices), centre))
+        labels = layout.spread(clips.labels.take, indices)
+        batch = Batch(clips.videos(indices, layout), labels, centre=centre)
+        if latent is not None:
+            batch = batch._replace(boundaries=layout.spread(latent.boundaries.__getitem__, indices))
         state, measured = train_step(state, batch, key, config, settings, steps)
         # Waiting for the step before this one keeps the device busy and the queue short.
         if measures:
             _require_finite("loss", measures[-1].loss, epoch)
         measures.append(measured)
-    losses, correct, features = (np.stack(column) for column in zip(*measures, strict=True))
+    losses, correct, features = (
+        np.stack(column) for column in zip(*jax.device_get(measures), strict=True)
+    )
     _require_finite("loss", losses[-1], epoch)
     params = jax.device_get(state.params)
     _require_finite("weights", sum(leaf.sum() for leaf in jax.tree.leaves(params)), epoch)
@@ -75,7 +75,7 @@ def latent_step(
     batches = _full_batches(np.arange(len(clips)), batch_size)
     found = []
     for indices in progress(batches, "Searching", len(batches), "batch"):
-        videos, labels = layout.spread(lambda own: (clips.take(own), clips.labels[own]), indices)
+        videos, labels = clips.videos(indices, layout), layout.spread(clips.labels.take, indices)
         found.append(jax.device_get(layout.copy(search(params, videos, config, labels))))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(clips)], *found)
 

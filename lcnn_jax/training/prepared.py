@@ -1,9 +1,10 @@
 """Clips prepared once and kept in a temporary file, so that memory does not grow with them."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -16,10 +17,14 @@ from lcnn_jax.data.listing import raise_problems
 from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import prepare, streams_needed
 from lcnn_jax.errors import DataError
+from lcnn_jax.layout import Layout
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.network import precompute
 from lcnn_jax.model.subnetwork import Params
 from lcnn_jax.reporting.progress import progress
+
+# Reading a batch takes several times as long as a GPU's step, so a small set stays on the GPU.
+_MOST_BYTES_ON_A_DEVICE, _MOST_OF_ITS_MEMORY = 2**31, 0.2
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,21 @@ class PreparedClips:
     lengths: np.ndarray
     _file: BinaryIO
     _shape: tuple[int, ...]
+    _on_devices: dict[Layout, jax.Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def videos(self, indices: np.ndarray, layout: Layout) -> jax.Array:
+        """These clips, shared among the devices."""
+        if layout not in self._on_devices:
+            size = 4 * len(self) * math.prod(self._shape)
+            fits = size <= min(_MOST_BYTES_ON_A_DEVICE, _MOST_OF_ITS_MEMORY * layout.memory)
+            # Several hosts would send each other their copies, to compare them.
+            if not fits or jax.process_count() > 1:
+                return layout.spread(self.take, indices)
+            self._on_devices[layout] = layout.copy(self.take(range(len(self))))
+        return layout.pick(self._on_devices[layout], indices)
 
     def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         videos = np.empty((len(indices), *self._shape), np.float32)
