@@ -92,7 +92,9 @@ PAPER = Network(
             NOT_BEHIND_OUR_SHARING,
         ),
     ),
-    training_check=Check(("loss", "features"), (TOLERANCE,) * 3),  # the third call shows momentum
+    # The third call shows momentum. Rounding may decide a near tie in a pooling block either way,
+    # which changes that update a little.
+    training_check=Check(("loss", "features"), (TOLERANCE, 10 * TOLERANCE, 10 * TOLERANCE)),
     clips_at_once=32 if on_gpu() else 1,
     search_work=paper_work.search_work,
     training_work=paper_work.training_work,
