@@ -1,14 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WHEEL_TESTS := tests/test_stored.py tests/test_guide.py tests/test_command.py tests/test_read_formats.py \
+	tests/test_manifest.py tests/test_packaging.py tests/builders/test_merged.py
 
-.PHONY: demo test lint install
+.PHONY: demo test test-wheel test-lowest lint install
 
 demo: install
 	$(BIN)/lcnn demo
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The wheel, in a new environment and away from the checkout, with no extra that it can do without.
+test-wheel: install
+	.ci/test-wheel $(BIN) --extra=test '' $(WHEEL_TESTS)
+
+test-lowest: install
+	.ci/test-wheel $(BIN) '--extra=exr --extra=test' --resolution=lowest-direct tests
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.entry_clips import Frames, common_numbers, read_frames
+from lcnn_jax.data.store.entry_clips import Frames, read_frames
 from lcnn_jax.data.store.layout_builder import LayoutBuilder
 from lcnn_jax.data.store.source_tree import Entry, SourceTree
 from lcnn_jax.errors import DataError
@@ -57,7 +57,7 @@ class Cad120(LayoutBuilder):
                 read=partial(read_frames, *streams),
                 subjects=(video["subject"],),
                 fold=_SUBJECTS.index(video["subject"]) + 1,
-                boundaries=_boundaries(starts.get(video["id"], []), streams),
+                boundaries=_boundaries(starts.get(video["id"], []), streams[0]),
             )
 
 
@@ -75,11 +75,11 @@ def _sub_activity_starts(files: Iterable[Entry]) -> dict[str, list[int]]:
     return starts
 
 
-def _boundaries(starts: list[int], streams: Iterable[Frames]) -> tuple[int, ...]:
+def _boundaries(starts: list[int], colour: Frames) -> tuple[int, ...]:
     if not starts:
         return ()
     try:
-        numbers = common_numbers(frames.by_number() for frames in streams)
+        numbers = colour.numbered().numbers.tolist()
     except DataError:
         return ()  # Reading the clip fails likewise, and is reported with all the others.
     positions = {bisect_left(numbers, start) for start in sorted(starts)[1:]}

@@ -9,11 +9,11 @@ from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Example
 from lcnn_jax.data.readers.arrays import array_stream
 from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.reduce import reduce_streams
 from lcnn_jax.data.store.builder import configs
-from lcnn_jax.data.store.entry_clips import matlab_depth
+from lcnn_jax.data.store.entry_clips import matlab_depth, with_video
 from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered
 from lcnn_jax.data.store.source_tree import Entry, SourceTree
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
 _CLIP = r"(?P<id>a(?P<action>\d\d)_s(?P<subject>\d\d)_e\d\d)_sdepth\."
@@ -64,8 +64,8 @@ class MsrAction3d(LayoutBuilder):
 
 def _read(file: Entry) -> Clip:
     if file.name.endswith(".mat"):
-        return reduce_streams(None, matlab_depth(file))
-    return reduce_streams(None, array_stream(_read_bin(file), file.name))
+        return with_video(None, matlab_depth(file))
+    return with_video(None, array_stream(_read_bin(file), file.name, Corrections()))
 
 
 def _read_bin(file: Entry) -> np.ndarray:

@@ -14,6 +14,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from experiments.benchmark.errors import BenchmarkError
+from lcnn_jax.command.options import add_force
+from lcnn_jax.errors import LcnnError
+from lcnn_jax.outputs import claim_outputs
 from lcnn_jax.process import tune_process
 
 GROUPS = {
@@ -45,9 +48,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # PyTorch's profiler would log into the table
     try:
+        claim_outputs([options.json], force=options.force)
         with tempfile.TemporaryDirectory(dir=options.scratch) as scratch, ExitStack() as files:
             _run(options, Path(scratch), files)
-    except (BenchmarkError, OSError) as error:
+    except (BenchmarkError, LcnnError, OSError) as error:
         sys.exit(str(error))
 
 
@@ -112,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         "--scratch", type=Path, metavar="DIR", help="for temporary files (default: the system's)"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_force(parser)
     return parser
 
 

@@ -11,14 +11,16 @@ from lcnn_jax.choices import Loss
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.folds import subject_folds
 from lcnn_jax.data.sources import as_dataset
-from lcnn_jax.errors import DataError, RunError, SettingError
+from lcnn_jax.errors import ArgumentError, DataError, RunError, SettingError, require_path
 from lcnn_jax.evaluation import evaluate
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.subnetwork import SubNetwork
+from lcnn_jax.outputs import claim_folder, claim_outputs
 from lcnn_jax.reporting.html_report import HtmlReport, report_file, safe_name
 from lcnn_jax.reporting.pooling import CrossValidation, pooled
-from lcnn_jax.trained import Model, load
-from lcnn_jax.training.description import Description, plain
+from lcnn_jax.trained import Model, as_model
+from lcnn_jax.training.description import Description
+from lcnn_jax.training.plain_settings import plain
 from lcnn_jax.training.run import RunFolder
 from lcnn_jax.training.train import train
 from lcnn_jax.training.transfer import frozen_weights, starting_hash
@@ -38,12 +40,13 @@ def cross_validate(
     subnetwork: SubNetwork | None = None,
     loss: Callable[..., Any] | None = None,
     report: str | PathLike[str] | None = None,
+    force: bool = False,
 ) -> CrossValidation:
     """Cross-validate a run's settings by subject. The same call resumes where it stopped.
 
     Args:
         run: the run folder whose settings are used, seed and epochs included. Its weights are not.
-        data: a built dataset's name, a folder of class folders, a CSV manifest, or a `Dataset`.
+        data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
         folds: how many folds to deal the subjects into. By default the dataset's own folds are
             used, or else up to four.
         out: where each fold's run goes; by default under `cross-validation/` in the run.
@@ -53,20 +56,22 @@ def cross_validate(
         subnetwork: the sub-network, if the run was trained with one of your own.
         loss: the loss, likewise.
         report: an HTML file to write the report to.
+        force: replace that file if it exists.
     """
     if isinstance(run, Model):
-        raise TypeError("cross_validate takes a run folder, not a loaded model")
+        raise ArgumentError("cross_validate takes a run folder, not a loaded model")
     page = None if report is None else report_file(report)
-    source = RunFolder(Path(run).expanduser())
+    source = RunFolder(require_path("run", run))
     description = source.description()
     config = _config(source, description, subnetwork)
     settings = {each.name: getattr(config, each.name) for each in fields(config)}
     settings |= description.training | {"loss": _loss(source, description, loss)}
     del settings["num_classes"]
-    parent = init if init is None or isinstance(init, Model) else load(init, subnetwork=subnetwork)
+    parent = None if init is None else as_model(init, subnetwork)
     _require_same_start(source, description, config, parent, pretrained)
 
     dataset = as_dataset(data)
+    claim_outputs([page], dataset.inputs, force=force)
     test_clips = len(dataset.side("test"))
     chosen = dataset.subset(e for e in dataset if include_test or e.split != "test")
     if not chosen:
@@ -80,7 +85,9 @@ def cross_validate(
     scope = f"{len(divided.folds)}{' own' * is_own} folds"
     scope += " with test" if test_clips and include_test else ""
     default_out = source.path / "cross-validation" / safe_name(dataset, scope)
-    folder = _made(default_out if out is None else Path(out).expanduser())
+    folder = default_out if out is None else require_path("out", out)
+    claim_folder(folder, dataset.inputs)
+    _make(folder)
     evaluations, histories = {}, {}
     for fold in divided.folds:
         place = folder / f"fold{fold}"
@@ -158,11 +165,10 @@ def _require_testable(dataset: Dataset, parent: Model | None) -> None:
             )
 
 
-def _made(folder: Path) -> Path:
+def _make(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RunError(
             f"cannot make {folder} ({error.strerror}): choose a place for the folds with --out"
         ) from error
-    return folder

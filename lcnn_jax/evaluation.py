@@ -9,10 +9,11 @@ from lcnn_jax.data.dataset import Dataset, Example, Split
 from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.sources import as_dataset
 from lcnn_jax.errors import DataError, require_choice
+from lcnn_jax.outputs import claim_outputs
 from lcnn_jax.reporting.html_report import HtmlReport, report_file
 from lcnn_jax.reporting.metrics import Evaluation, Outcome
 from lcnn_jax.reporting.progress import progress
-from lcnn_jax.trained import Model, load
+from lcnn_jax.trained import Model, as_model
 
 _log = logging.getLogger(__name__)
 
@@ -25,21 +26,24 @@ def evaluate(
     fold: int | None = None,
     include_training: bool = False,
     report: str | PathLike[str] | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Score the test side of a dataset, or all of one that is not divided.
 
     Args:
         run: a run folder, or a loaded model.
-        data: a built dataset's name, a folder of class folders, a CSV manifest, or a `Dataset`.
+        data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
         split: another side to score.
         fold: the fold to test on; by default the one that the run held out.
-        include_training: also score clips that the run was trained on. They are known by their
-            content, whatever their name or side, and are otherwise left out.
+        include_training: also score clips that the run was trained on. They and their copies are
+            known by their content, whatever their name or side, and are otherwise left out.
         report: an HTML file to write the report to. Without it, nothing is written.
+        force: replace that file if it exists.
     """
     page = None if report is None else report_file(report)
-    model = run if isinstance(run, Model) else load(run)
     dataset = as_dataset(data)
+    claim_outputs([page], dataset.inputs, force=force)
+    model = as_model(run)
     if fold is None and dataset.folds:
         fold = model.description.fold
     if fold is not None:
@@ -74,8 +78,6 @@ def evaluate(
         verb = "Scored" if include_training else "Left out"
         _log.warning("%s %d clips that were used in training", verb, seen_count)
     familiar = {name for e in scored for name in e.subjects} & set(model.description.subjects)
-    if dataset.name != model.description.data:
-        familiar.clear()  # another dataset's "subject 1" is someone else
     if familiar:
         _log.warning("Subjects %s are also in the training clips", ", ".join(sorted(familiar)))
     outcomes = tuple(
@@ -83,7 +85,7 @@ def evaluate(
             id=example.id,
             label=example.label,
             predicted=prediction.label,
-            cuts=(0, *(segment.end_frame for segment in prediction.segments)),
+            cuts=prediction.cuts,
             annotated=example.boundaries,
             subjects=example.subjects,
             lead=prediction.scores[prediction.label] - prediction.scores[example.label],

@@ -13,20 +13,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lcnn_jax.errors import RunError
+from lcnn_jax.errors import RunError, SettingError, require_path
 from lcnn_jax.files import write_together
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.model.search import infer
-from lcnn_jax.trained import Model, load
-from lcnn_jax.training.run import run_owning
+from lcnn_jax.outputs import claim_outputs
+from lcnn_jax.trained import Model, as_model
 
 FORMAT = "lcnn-jax export"
 FORMAT_VERSION = 1
 
 _PLATFORMS = ("cpu", "cuda")
 _CLIPS_AT_ONCE_ON_ACCELERATORS = 16
-# The artifact records its function's name, by which an earlier export is known.
-_FUNCTION_NAME = "lcnn_infer"
 
 _Outputs = dict[str, jax.Array]
 
@@ -49,26 +47,33 @@ _MEANINGS = {
 }
 
 
-def export(run: Model | str | PathLike[str], out: str | PathLike[str]) -> Path:
+def export(
+    run: Model | str | PathLike[str], out: str | PathLike[str], *, force: bool = False
+) -> Path:
     """Write `infer` with the weights inside, for any batch size, to run with JAX alone.
 
     Args:
         run: a run folder, or a loaded model.
-        out: the artifact's file. It replaces an earlier export, and no other file.
+        out: the artifact's file.
+        force: replace the artifact and its contract if they exist.
 
     Returns:
         The path of the contract, which is `out` with `.json` added.
     """
-    artifact_file = Path(out).expanduser()
+    artifact_file = require_path("out", out)
     contract_file = Path(f"{artifact_file}.json")
-    _require_replaceable(artifact_file, contract_file)
-    model = run if isinstance(run, Model) else load(run)
+    if artifact_file.suffix.lower() == ".json":
+        raise SettingError(
+            f"{artifact_file} would not be JSON: name the artifact, such as "
+            f"{artifact_file.with_suffix('.jax')}, and its contract is written beside it"
+        )
+    claim_outputs([artifact_file, contract_file], force=force)
+    model = as_model(run)
     exported = _trace(model)
     artifact = bytes(exported.serialize())
     contract = _contract(model, exported) | {"sha256": hashlib.sha256(artifact).hexdigest()}
     text = json.dumps(contract, indent=2, ensure_ascii=False) + "\n"
     try:
-        artifact_file.parent.mkdir(parents=True, exist_ok=True)
         write_together({artifact_file: artifact, contract_file: text})
     except OSError as error:
         raise RunError(f"cannot export to {artifact_file}: {error}") from error
@@ -78,7 +83,7 @@ def export(run: Model | str | PathLike[str], out: str | PathLike[str]) -> Path:
 def _trace(model: Model) -> jax.export.Exported:
     weights = jax.device_get(model.params)
 
-    def function(videos: jax.Array) -> _Outputs:
+    def lcnn_infer(videos: jax.Array) -> _Outputs:
         # Without the barrier, XLA does arithmetic on the constant weights while it compiles.
         params = jax.lax.optimization_barrier(weights)
 
@@ -91,10 +96,9 @@ def _trace(model: Model) -> jax.export.Exported:
             default=partial(_in_chunks, infer_chunk, size=_CLIPS_AT_ONCE_ON_ACCELERATORS),
         )
 
-    function.__name__ = _FUNCTION_NAME
     shape = (*jax.export.symbolic_shape("batch"), *model.config.input_shape)
     videos = jax.ShapeDtypeStruct(shape, jnp.float32)
-    return jax.export.export(jax.jit(function), platforms=_PLATFORMS)(videos)
+    return jax.export.export(jax.jit(lcnn_infer), platforms=_PLATFORMS)(videos)
 
 
 def _in_chunks(function: Callable[[jax.Array], _Outputs], videos: jax.Array, size: int) -> _Outputs:
@@ -124,7 +128,7 @@ def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
         "input": {
             **_array(exported.in_avals[0]),
             "axes": ["batch", "frames", "height", "width", "planes"],
-            "preprocessing_version": description.preprocessing_version,
+            "preprocessing_version": config.preprocessing_version,
             **_preparation(config),
         },
         "outputs": {
@@ -149,6 +153,8 @@ def _preparation(config: ModelConfig) -> dict[str, Any]:
         else "Resize the whole frame by averaging.",
         "Give each channel the `values` listed here.",
     ]
+    if config.preprocessing_version >= 2:
+        steps.insert(2, "Mend lossy depth, and replace first frames that are badly exposed.")
     if config.standardise:
         steps.append("Shift and scale each channel to mean 0 and variance 1 over the clip.")
     planes = [
@@ -164,33 +170,3 @@ def _preparation(config: ModelConfig) -> dict[str, Any]:
         "range": None if config.standardise else [0, 1],
         "preparation": steps,
     }
-
-
-def _require_replaceable(artifact_file: Path, contract_file: Path) -> None:
-    if artifact_file.suffix.lower() == ".json":
-        raise RunError(
-            f"{artifact_file} would not be JSON: name the artifact, such as "
-            f"{artifact_file.with_suffix('.jax')}, and its contract is written beside it"
-        )
-    for path, is_export in ((artifact_file, _is_artifact), (contract_file, _is_contract)):
-        if run := run_owning(path):
-            raise RunError(f"{path} belongs to the run {run}: choose another name")
-        if path.exists() and not (path.is_file() and is_export(path)):
-            raise RunError(
-                f"{path} exists and is not an earlier export: choose another name, or delete it"
-            )
-
-
-def _is_artifact(path: Path) -> bool:
-    try:
-        mapped: Any = np.memmap(path, mode="r").data  # it may be a long video
-        return jax.export.deserialize(mapped).fun_name == _FUNCTION_NAME
-    except Exception:  # FlatBuffers checks nothing, so another file fails in any way
-        return False
-
-
-def _is_contract(path: Path) -> bool:
-    try:
-        return json.loads(path.read_bytes())["format"] == FORMAT
-    except (OSError, ValueError, LookupError, TypeError):
-        return False

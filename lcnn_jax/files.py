@@ -1,5 +1,6 @@
 """Writing results so that neither a crash nor a second command can spoil them."""
 
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -30,7 +31,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace a file whole, or not at all. Text is written as UTF-8."""
+    """Replace a file whole, or not at all, making its folder. Text is written as UTF-8."""
     write_together({path: content})
 
 
@@ -44,6 +45,7 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
                 path.write_bytes(data)
                 continue
             target = path.resolve()  # a link keeps pointing at the file
+            target.parent.mkdir(parents=True, exist_ok=True)
             partial = target.with_name(target.name + _PARTIAL)
             with partial.open("wb") as file:
                 staged[target] = partial
@@ -57,6 +59,21 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
     finally:
         for partial in staged.values():
             partial.unlink(missing_ok=True)
+
+
+def sync_tree(folder: Path) -> None:
+    """Wait until a folder and all that it holds are on the disk."""
+    for path in (*folder.rglob("*"), folder):
+        # Windows can sync only what is open for writing, which a folder cannot be.
+        if path.is_file() or os.name == "posix":
+            descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # Some file systems cannot sync a folder.
+                    raise
+            finally:
+                os.close(descriptor)
 
 
 def is_vacant(folder: Path) -> bool:

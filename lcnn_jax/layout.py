@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -57,6 +58,6 @@ class Layout:
         return NamedSharding(self.mesh, PartitionSpec(_AXIS))
 
 
-@jax.jit(static_argnames="sharding")
+@partial(jax.jit, static_argnames="sharding")
 def _pick(whole: jax.Array, rows: np.ndarray, sharding: NamedSharding) -> jax.Array:
     return jax.lax.with_sharding_constraint(whole[rows], sharding)

@@ -11,11 +11,12 @@ from flax import traverse_util
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, require_path
 from lcnn_jax.model.resnet import ResNet18
 from lcnn_jax.model.subnetwork import Params
 
 HUB_NAME = "timm/resnet18.a1_in1k"
+_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 _FILE = "model.safetensors"
 _TORCH_NAMES = {
     "kernel": "weight",
@@ -28,7 +29,7 @@ _TORCH_NAMES = {
 
 def load_resnet18(folder: str | PathLike[str] | None = None) -> Params:
     """`ResNet18`'s variables, from the Hugging Face hub or a folder with `model.safetensors`."""
-    path = _download() if folder is None else Path(folder).expanduser()
+    path = _download() if folder is None else require_path("pretrained", folder)
     if path.is_dir():
         path /= _FILE
     try:
@@ -53,8 +54,8 @@ def _download() -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(HUB_NAME, _FILE))
-    except OSError as error:
+        return Path(hf_hub_download(HUB_NAME, _FILE, revision=_REVISION))
+    except Exception as error:  # Those of a proxy come from whichever HTTP library the hub uses.
         raise DataError(
             f"{HUB_NAME} cannot be fetched from huggingface.co ({error}). Put its {_FILE} in a "
             "folder, and give that as --pretrained."

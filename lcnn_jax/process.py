@@ -1,12 +1,18 @@
 """Settings for the whole process, which the commands make and the library leaves to its caller."""
 
 import ctypes
+import glob
 import importlib.util
 import os
 import platform
+import re
+import warnings
+from pathlib import Path
+from typing import Any
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
 _CACHE_BYTES = 2**30
+_UNREADABLE_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '([^'/]+)'")
 _TRITON_FLAG = "--xla_gpu_enable_triton_gemm"
 
 
@@ -40,6 +46,21 @@ def keep_compilations() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        _discard_unreadable_entries(folder)
+
+
+def _discard_unreadable_entries(folder: Path) -> None:
+    """JAX never replaces an entry that a kill cut short, and would warn of it in every command."""
+    show = warnings.showwarning
+
+    def discard_or_show(message: Warning | str, *arguments: Any, **keywords: Any) -> None:
+        if unreadable := _UNREADABLE_ENTRY.match(str(message)):
+            for entry in folder.glob(f"{glob.escape(unreadable[1])}-*"):
+                entry.unlink(missing_ok=True)
+        else:
+            show(message, *arguments, **keywords)
+
+    warnings.showwarning = discard_or_show
 
 
 def _may_use_an_accelerator() -> bool:

@@ -83,7 +83,7 @@ def inference():
     assert shared.scores.addressable_shards[0].data.shape == (2, 2)
     assert_close(shared, alone)
 
-    model = Model(params, config, SimpleNamespace(classes=["a", "b"]), [])
+    model = Model(params, config, SimpleNamespace(classes=["a", "b"]), [], None)
     scores = [list(each.scores.values()) for each in model.predict(clips)]
     assert_close(np.array(scores), alone.scores[:7])
 

@@ -245,7 +245,7 @@ def test_the_sheet_stays_out_of_class_folders_and_frame_folders(folders):
 
 
 def test_a_sheet_that_cannot_be_written_does_not_cost_the_report(folders, tmp_path):
-    (tmp_path / "file").touch()
-    report = check(folders, sheet=tmp_path / "file/sheet.png")
+    (tmp_path / "sheet.png").symlink_to("/dev/full")
+    report = check(folders, sheet=tmp_path / "sheet.png")
     assert report.ok and report.sheet is None
     assert "sheet.png was not written" in messages(report.notes, "sheet")[0]

@@ -101,7 +101,22 @@ def test_a_folder_without_classes_is_refused(tmp_path):
         open_dataset(tmp_path)
 
 
-def test_a_folder_of_splits_is_not_taken_for_two_classes(tmp_path):
-    touch(tmp_path, "Train/wave/1.png", "val/wave/1.png")
-    with pytest.raises(DataError, match="its subfolders are splits, not classes"):
+def test_a_folder_of_splits_is_one_divided_dataset(tmp_path):
+    touch(tmp_path, "Train/wave/1.mp4", "Train/sit/1.mp4", "val/wave/1.mp4", "test/sit/1/1.png")
+    dataset = open_dataset(tmp_path)
+    assert dataset.classes == ("sit", "wave")
+    assert [(example.id, example.label, example.split) for example in dataset] == [
+        ("test/sit/1", "sit", "test"),
+        ("Train/sit/1.mp4", "sit", "train"),
+        ("Train/wave/1.mp4", "wave", "train"),
+        ("val/wave/1.mp4", "wave", "validation"),
+    ]
+    touch(tmp_path, "val/loose.mp4")
+    with pytest.raises(DataError, match=r"loose\.mp4: is in no class folder"):
+        open_dataset(tmp_path)
+
+
+def test_splits_beside_another_folder_are_not_taken_for_classes(tmp_path):
+    touch(tmp_path, "train/wave/1.npy", "train/wave/2.npy", "test/wave/1.npy", "runs/a/1.png")
+    with pytest.raises(DataError, match="move away runs"):
         open_dataset(tmp_path)

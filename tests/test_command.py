@@ -65,11 +65,11 @@ def test_the_report_can_be_moved_or_skipped(lcnn, manifest, run, tmp_path):
 
 def test_figures_survive_a_report_that_cannot_be_written(lcnn, manifest, run):
     (run / "reports").touch()  # Permissions would not stop a test that runs as root.
-    chosen = ("--report", run / "reports" / "mine.html")
-    for flags, status in (((), 0), (chosen, 1)):
+    (run / "full.html").symlink_to("/dev/full")
+    for flags, status in (((), 0), (("--report", run / "full.html"), 1)):
         out, err = lcnn("evaluate", run, manifest, "--json", *flags, status=status)
         assert json.loads(out)["count"] == 6
-        assert str(run / "reports") in err and "--report FILE" in err
+        assert str(run) in err and "--report FILE" in err
 
 
 @pytest.mark.parametrize(
@@ -92,6 +92,24 @@ def test_predict_keeps_the_order_of_its_input(lcnn, manifest, toy_run):
     found = json.loads(lcnn("predict", toy_run, manifest, "--json").out)
     assert [each["label"] for each in found] == ["down", "right"] * 9
     assert set(found[0]["segments"][0]) == {"start_frame", "end_frame"}
+
+
+def test_predict_answers_the_rest_and_names_every_bad_file(lcnn, toy_run, tmp_path):
+    manifest = toy_data.write_manifest(tmp_path)
+    (tmp_path / "down0.npy").unlink()
+    (tmp_path / "right3.npy").write_text("junk")
+    np.save(tmp_path / "colour.npy", np.ones((5, 20, 20, 3), np.uint8))
+    header, *rows = manifest.read_text().splitlines()
+    manifest.write_text("\n".join([f"{header},rgb", *rows, ",down,1,test,colour.npy"]))
+    out, err = lcnn("predict", toy_run, manifest, "--json", status=1)
+    found = json.loads(out)
+    assert len(found) == 16 and all(each["id"].startswith(each["label"]) for each in found)
+    for cause in (
+        "down0.npy: no such file",
+        "right3.npy: is damaged",
+        "colour.npy: the model needs",
+    ):
+        assert cause in err
 
 
 def test_predict_cuts_a_raw_file_and_draws_it(lcnn, toy_run, tmp_path):

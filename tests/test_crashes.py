@@ -98,7 +98,7 @@ def test_a_kill_while_the_old_checkpoint_is_deleted_does_no_harm(run):
 def test_a_run_loads_while_its_checkpoint_is_being_replaced(run, monkeypatch):
     later = one_epoch_later(run)
 
-    def lose_the_race(folder):
+    def lose_the_race(folder, epoch):
         monkeypatch.undo()
         run.save(later)
         raise FileNotFoundError(folder / "6")

@@ -10,8 +10,10 @@ import lcnn_jax
 from lcnn_jax import cross_validation, pretrained
 from lcnn_jax.command.main import main
 from lcnn_jax.errors import DataError, RunError, SettingError
-from lcnn_jax.training.description import hash_arrays, plain
+from lcnn_jax.training.description import hash_arrays
+from lcnn_jax.training.plain_settings import plain
 from lcnn_jax.training.run import RunFolder
+from lcnn_jax.training.seen import SeenClips
 from tests import toy_data
 from tests.test_report import Page
 
@@ -31,7 +33,9 @@ def trainings(monkeypatch, toy_run):
 
     def train(data, out, *, fold, **keywords):
         calls.append({"data": data, "out": out, "fold": fold, **keywords})
-        return replace(model, description=replace(model.description, fold=fold, seen={}))
+        return replace(
+            model, description=replace(model.description, fold=fold), seen=SeenClips({}, dict)
+        )
 
     monkeypatch.setattr(cross_validation, "train", train)
     return calls

@@ -42,6 +42,7 @@ def test_subjects_on_both_sides_are_named(model, caplog):
     lcnn_jax.evaluate(model, toy_data.dataset())
     assert not caplog.text
     data = toy_data.dataset(train=[])
+    data = replace(data, name="./another/spelling")
     result = lcnn_jax.evaluate(model, data.subset(replace(e, subjects=("3", "9")) for e in data))
     assert "Subjects 3 are also" in caplog.text and result.familiar_subjects == ("3",)
 
@@ -63,6 +64,12 @@ def test_labels_are_matched_by_name(model):
 def test_a_missing_stream_is_named(model):
     with pytest.raises(DataError, match="needs depth, but this clip has only rgb"):
         model.predict([lcnn_jax.read_clip(rgb=np.full((5, 20, 20, 3), 9, np.uint8))])
+
+
+@pytest.mark.parametrize("clips", [["x.mp4"], "x.mp4", [np.ones((5, 20, 20))], None])
+def test_what_is_no_list_of_clips_is_explained(clips, model):
+    with pytest.raises(lcnn_jax.LcnnError, match=r"read_clip|list of clips"):
+        model.predict(clips)
 
 
 def test_a_list_of_any_length_gives_each_clip_its_own_answer(model):

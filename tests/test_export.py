@@ -17,7 +17,7 @@ from scipy.io import savemat
 import lcnn_jax
 from lcnn_jax import ModelConfig, exporting
 from lcnn_jax.command.main import main
-from lcnn_jax.errors import RunError
+from lcnn_jax.errors import SettingError
 from lcnn_jax.model.resnet import ResNet18
 from tests import toy_data
 from tests.model_cases import own_config, random_params, random_videos
@@ -154,10 +154,10 @@ def test_a_standardised_input_has_no_stated_range(folder):
     assert (stated["planes"], stated["standardised"], stated["range"]) == (["depth"], True, None)
 
 
-def test_the_command_replaces_an_earlier_export_even_inside_a_run(models, toy_run, tmp_path):
+def test_the_command_replaces_an_export_when_forced_even_inside_a_run(models, toy_run, tmp_path):
     run = shutil.copytree(toy_run, tmp_path / "run")
     contract = lcnn_jax.export(models["own"], run / "exports/model.jax")
-    assert main(["export", str(run), "--out", str(run / "exports/model.jax")]) == 0
+    assert main(["export", str(run), "--out", str(run / "exports/model.jax"), "--force"]) == 0
     assert json.loads(contract.read_bytes())["input"]["shape"] == [None, 10, 33, 35, 1]
     assert {path.name for path in contract.parent.iterdir()} == {"model.jax", "model.jax.json"}
     assert lcnn_jax.load(run).classes == ("down", "right")
@@ -170,18 +170,17 @@ def test_the_command_replaces_an_earlier_export_even_inside_a_run(models, toy_ru
         ("run/run", "run.json belongs to the run"),
         ("run/metrics.csv", "metrics.csv belongs to the run"),
         ("run/checkpoint/7", "7 belongs to the run"),
-        ("run", "run exists and is not an earlier export"),
-        ("notes.txt", "notes.txt exists and is not"),
-        ("empty", "empty exists and is not"),
-        ("results", "results.json exists and is not"),
-        ("notes.txt/model.jax", "cannot export to .*model.jax"),
+        ("run", "run is a folder"),
+        ("notes.txt", "notes.txt exists"),
+        ("results", "results.json exists"),
+        ("notes.txt/model.jax", "model.jax cannot be written"),
     ],
 )
 def test_no_other_file_is_overwritten(out, cause, models, toy_run, tmp_path):
     shutil.copytree(toy_run, tmp_path / "run")
-    for name, text in {"notes.txt": "mine " * 20, "empty": "", "results.json": "[1]"}.items():
+    for name, text in {"notes.txt": "mine " * 20, "results.json": "[1]"}.items():
         (tmp_path / name).write_text(text)
     before = contents(tmp_path)
-    with pytest.raises(RunError, match=cause):
+    with pytest.raises(SettingError, match=cause):
         lcnn_jax.export(models["own"], tmp_path / out)
     assert contents(tmp_path) == before

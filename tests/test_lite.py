@@ -98,9 +98,18 @@ def test_every_cut_can_be_searched():
     assert every[:, 1:-1].tolist() == [list(c) for c in itertools.combinations(range(1, 29), 3)]
 
 
-@pytest.mark.parametrize("parts", [1, 2, 3, 6, 10, 29])
-def test_the_default_limits_suit_any_number_of_parts(parts):
-    assert 1 <= len(lcnn_jax.segmentations(lcnn_jax.ModelConfig.lite(2, num_parts=parts))) <= 4000
+@pytest.mark.parametrize("preset", ["lite", "paper"])
+def test_any_number_of_parts_works_or_is_told_what_would(preset):
+    make, refused = getattr(lcnn_jax.ModelConfig, preset), []
+    for parts in range(1, 30):
+        try:
+            make(2, num_parts=parts)
+        except SettingError as error:
+            assert "num_anchors a little above a multiple of num_parts" in str(error)
+            assert make(2, num_parts=parts, num_anchors=2 * parts + 2).num_parts == parts
+            refused.append(parts)
+    assert refused == [18, 19, 20, 21, 22, 23]
+    assert make(3, num_anchors=129, num_parts=8).num_parts == 8
 
 
 def test_segments_must_divide_into_thirds():

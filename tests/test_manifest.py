@@ -140,11 +140,20 @@ def test_a_malformed_manifest_is_refused(folder, text, cause):
         listed(folder, text)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_refused_with_the_remedy(folder, encoding):
-    (folder / "old.csv").write_text("depth,label\nclips/0.npy,café\n", encoding)
-    with pytest.raises(DataError, match="save it as 'CSV UTF-8'"):
-        open_dataset(folder / "old.csv")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig", "utf-8"])
+def test_the_encodings_that_excel_saves(folder, encoding, caplog):
+    (folder / "saved.txt").write_text("depth\tlabel\r\nclips/0.npy\tZoë\u2019s café\r\n", encoding)
+    assert open_dataset(folder / "saved.txt").classes == ("Zoë\u2019s café",)
+    assert ("read as windows-1252" in caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.ods", "save it as .xlsx or CSV"), ("a.mp4", "is a clip, not a list")]
+)
+def test_another_kind_of_file_is_named_as_what_it_is(folder, name, cause):
+    (folder / name).write_bytes(bytes(50))
+    with pytest.raises(DataError, match=cause):
+        open_dataset(folder / name)
 
 
 @given(st.text(',;"\n\r\0 \\x1', min_size=1))

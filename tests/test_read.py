@@ -113,7 +113,7 @@ def test_sources_that_are_no_clip_are_named_with_the_cause(tmp_path):
     [
         ((24, 32), "has shape"),
         ((24, 32, 3), "has shape"),
-        ((6, 3, 24, 32), "has shape"),
+        ((6, 5, 24, 32), "has shape"),
         ((0, 24, 32), "has no frames"),
         ((1, 24, 8193), "1 to 8192 pixels"),
         ((1_000_001, 24, 32), "more than 1,000,000 frames"),
@@ -145,7 +145,7 @@ def test_one_file_may_hold_both_streams_by_name(tmp_path):
     [
         ({"a": depth_clip(), "b": depth_clip()}, "cannot tell which variable to read, of a, b"),
         ({"a": depth_clip()[0]}, "holds no numeric array"),
-        ({"a": colour_clip()}, r"a has shape \(6, 24, 32, 3\), but a clip in MATLAB is"),
+        ({"a": np.ones((6, 7, 8, 9))}, r"has shape \(6, 7, 8, 9\), but a clip is \[height"),
     ],
 )
 def test_an_ambiguous_matlab_file_is_refused(tmp_path, variables, cause):

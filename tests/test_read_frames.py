@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lcnn_jax.data.read import read_clip
-from lcnn_jax.data.readers.images import frame_number, image_stream, is_stray
+from lcnn_jax.data.readers.folders import files_stream
+from lcnn_jax.data.readers.frame_order import in_order
+from lcnn_jax.data.readers.names import is_stray
 from lcnn_jax.data.reduce import reduce_streams
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 from tests.recordings import (
     assert_same_clip,
@@ -161,8 +164,9 @@ def test_frames_are_read_inside_an_archive(tmp_path):
             archive.write(file, f"clip/{file.name}")
         archive.writestr("__MACOSX/clip/s01_depth_1.png", "stray")
     with zipfile.ZipFile(tmp_path / "set.zip") as archive:
-        names = sorted((n for n in archive.namelist() if not is_stray(n)), key=frame_number)
-        stream = image_stream([zipfile.Path(archive, name) for name in names], "set.zip")
+        files = [zipfile.Path(archive, name) for name in archive.namelist() if not is_stray(name)]
+        files = in_order(files, "set.zip", Corrections()).files
+        stream = files_stream(files, "set.zip", "depth", Corrections())
         assert_same_clip(reduce_streams(None, stream), read_clip(depth=depth_clip(11)))
 
 

@@ -6,13 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lcnn_jax.data.read import read_clip
-from lcnn_jax.data.readers.arrays import array_stream
+from lcnn_jax.data.readers import arrays
 from lcnn_jax.data.reduce import MAX_FRAMES, reduce_streams
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 from tests.recordings import assert_same_clip, colour_clip, counting_depth, depth_clip
 
 sides = st.integers(16, 400)
+
+
+def array_stream(frames, name):
+    return arrays.array_stream(frames, name, Corrections())
 
 
 def timed(frames, fps, name="timed"):

@@ -14,6 +14,7 @@ import pytest
 import lcnn_jax
 from lcnn_jax.errors import DataError, RunError
 from lcnn_jax.files import exclusive
+from lcnn_jax.training.description import hash_arrays
 from tests import toy_data
 from tests.model_cases import MeanFrame
 from tests.toy_data import PAPER
@@ -129,6 +130,10 @@ def test_a_users_network_and_loss_train_and_load(tmp_path):
     with pytest.raises(RunError, match=r"subnetwork=MeanFrame\("):
         lcnn_jax.load(tmp_path)
     assert_same_weights(model, lcnn_jax.load(tmp_path, subnetwork=MeanFrame()))
+    child = lcnn_jax.train(
+        toy_data.dataset(), tmp_path / "child", init=tmp_path, **(PAPER | changes)
+    )
+    assert child.description.init == hash_arrays(*jax.tree.leaves(model.params))
 
 
 def edit_description(folder, edit):
@@ -144,8 +149,11 @@ def edit_description(folder, edit):
         (lambda run: (run / "run.json").write_text("{"), "damaged"),
         (lambda run: shutil.rmtree(run / "checkpoint"), "no weights yet"),
         (lambda run: shutil.rmtree(run / "checkpoint" / "6" / "state"), "damaged"),
-        (lambda run: edit_description(run, lambda d: d.update(format_version=2)), "upgrade"),
-        (lambda run: edit_description(run, lambda d: d["model"].update(num_parts=1)), "do not fit"),
+        (lambda run: edit_description(run, lambda d: d.update(format_version=99)), "upgrade"),
+        (lambda run: edit_description(run, lambda d: d["model"].update(num_parts=1)), "edited"),
+        (lambda run: edit_description(run, lambda d: d["classes"].reverse()), "edited"),
+        (lambda run: edit_description(run, lambda d: d["training"].update(new=1)), "upgrade"),
+        (lambda run: edit_description(run, lambda d: d.update(preprocessing_version=9)), "upgrade"),
     ],
 )
 def test_a_damaged_run_is_named(damage, cause, toy_run, tmp_path):
@@ -153,6 +161,57 @@ def test_a_damaged_run_is_named(damage, cause, toy_run, tmp_path):
     damage(copy)
     with pytest.raises(RunError, match=f"copy.*{cause}"):
         lcnn_jax.load(copy)
+
+
+def test_no_flipped_bit_of_a_checkpoint_changes_an_answer(toy_run, tmp_path):
+    copy = shutil.copytree(toy_run, tmp_path / "copy")
+    largest = max((copy / "checkpoint").rglob("*"), key=lambda path: path.stat().st_size)
+    whole, caught = largest.read_bytes(), 0
+    for at in range(1000, len(whole), len(whole) // 12):
+        largest.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        with pytest.raises(RunError, match=r"copy.*damaged") as failure:
+            lcnn_jax.load(copy)
+        caught += "checksum" in str(failure.value)
+    assert caught  # Orbax by itself would have loaded these.
+
+
+def test_a_run_copied_over_an_older_one_answers_with_its_own_weights(toy_run, tmp_path):
+    old, data = shutil.copytree(toy_run, tmp_path / "old"), toy_data.dataset(labels=("a", "down"))
+    with toy_data.saves_failing_after(2, KeyboardInterrupt()), pytest.raises(KeyboardInterrupt):
+        lcnn_jax.train(data, tmp_path / "new", **PAPER)
+    shutil.copytree(tmp_path / "new", old, dirs_exist_ok=True)
+    assert_same_weights(lcnn_jax.load(old), lcnn_jax.load(tmp_path / "new"))
+    lcnn_jax.train(data, old, **PAPER)
+    assert_same_weights(lcnn_jax.load(old), lcnn_jax.train(data, tmp_path / "new", **PAPER))
+
+    shutil.copy(toy_run / "run.json", old)
+    with pytest.raises(RunError, match="from another run"):
+        lcnn_jax.load(old)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"epoch": 3}, "no setting called epoch; did you mean epochs"),
+        ({"epochs": "3"}, "epochs must be a whole number"),
+        ({"network_rate": "0.1"}, "network_rate must be above 0"),
+        ({"dropout": None}, "dropout must be at least 0"),
+        ({"crop": "no"}, "crop must be True or False"),
+        ({"augment": "false"}, "augment must be True or False"),
+        ({"channels": 3}, "channels must be a tuple"),
+        ({"channels": "depth"}, "channels must be a tuple"),
+        ({"frame_size": 56}, "frame_size must be two numbers"),
+        ({"num_parts": "4"}, "num_parts must be a whole number"),
+        ({"subnetwork": MeanFrame}, "must be an instance"),
+        ({"preset": "Lite"}, "preset must be one of"),
+        ({"fold": "1"}, "fold must be a whole number"),
+        ({"init": 3}, "must be a path"),
+        ({"data": [1]}, "data must be a path"),
+    ],
+)
+def test_a_mistyped_setting_is_named(keywords, cause, tmp_path):
+    with pytest.raises(lcnn_jax.LcnnError, match=cause):
+        lcnn_jax.train(**{"data": toy_data.dataset(), "out": tmp_path} | keywords)
 
 
 def test_a_moved_run_predicts_on_another_number_of_devices(toy_run, tmp_path):

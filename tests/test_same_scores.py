@@ -12,6 +12,7 @@ from scipy.io import loadmat, savemat
 import lcnn_jax
 from lcnn_jax.command.main import main
 from lcnn_jax.data.generated import generate_dataset
+from lcnn_jax.training.run import RunFolder
 from tests.recordings import frames_last, write_frames, write_matlab_73, write_video
 from tests.test_run import edit_description
 
@@ -100,7 +101,9 @@ def test_a_generated_depth_clip(generated_clip, depth_scorers, tmp_path, capsys)
 def test_a_generated_colour_clip(generated_clip, depth_scorers, tmp_path, capsys):
     # Grey has as many planes as depth, so the same weights and artifact serve.
     run = shutil.copytree(depth_scorers.run, tmp_path / "run")
+    checkpoint = RunFolder(run).checkpoint()
     edit_description(run, lambda stored: stored["model"].update(channels=["grey"]))
+    RunFolder(run).save(checkpoint)
     scorers = depth_scorers._replace(run=run, model=lcnn_jax.load(run))
     frames = generated_clip.rgb[::3]
     assert_same_scores(scorers, "rgb", frames, lossless_forms(frames, tmp_path), capsys)

@@ -39,7 +39,8 @@ class BlockFollower(Model):
 
 def model(channels=("depth",), params=None, **lengths):
     description = SimpleNamespace(lengths=lengths or {"frames": [LENGTH - 4, LENGTH, LENGTH + 4]})
-    return BlockFollower(params, SimpleNamespace(channels=channels), description, [])
+    config = SimpleNamespace(channels=channels, preprocessing_version=2)
+    return BlockFollower(params, config, description, [], None)
 
 
 def slide(label, rest=REST, background=WALL):

@@ -25,6 +25,8 @@ def sliding_block(label, seed, frames=14):
     for frame, moving in enumerate(np.linspace(2, 24, frames).astype(int)):
         top, left = (moving, fixed) if label == "down" else (fixed, moving)
         depth[frame, top : top + 10, left : left + 10] = 2000
+    # Without a sensor's own flicker, each take would be a copy of the others.
+    depth[(random.random(depth.shape) < 0.004) & (depth > 2000)] = 0
     return depth
 
 

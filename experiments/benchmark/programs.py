@@ -67,7 +67,7 @@ def random_videos(key: jax.Array, config: ModelConfig, clips: int) -> jax.Array:
     return _random_videos(key, config.input_shape, clips, config.standardise)
 
 
-@jax.jit(static_argnames=("shape", "clips", "standardised"))
+@partial(jax.jit, static_argnames=("shape", "clips", "standardised"))
 def _random_videos(
     key: jax.Array, shape: tuple[int, ...], clips: int, standardised: bool
 ) -> jax.Array:
@@ -78,7 +78,7 @@ def _random_videos(
     return videos if standardised else jax.nn.sigmoid(videos)  # the range that `prepare` gives
 
 
-@jax.jit(static_argnames=("config", "clips", "latent"))
+@partial(jax.jit, static_argnames=("config", "clips", "latent"))
 def random_batch(key: jax.Array, config: ModelConfig, clips: int, latent: bool) -> Inputs:
     """The fields of a `Batch`; with `latent`, also those that Algorithm 1's latent step fills."""
     keys = jax.random.split(key, 4)

@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 from experiments.harness.plan import Variant
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.prefetch import map_ahead
-from lcnn_jax.data.prepare import PREPROCESSING_VERSION
 from lcnn_jax.errors import RunError
 from lcnn_jax.files import write_atomically
 from lcnn_jax.reporting.progress import progress
-from lcnn_jax.training.description import plain
+from lcnn_jax.training.plain_settings import plain
 from lcnn_jax.training.run import RunFolder
 
 PLAN_FILE = "experiment.json"
@@ -28,7 +27,7 @@ def clips_hash(dataset: Dataset) -> str:
     """A hash of every clip's pixels, label, subjects, side and boundaries."""
 
     def content(e: Example) -> bytes:
-        clip = e.read()
+        clip = e.read().as_read_by(1)  # so that a better reader does not make them other clips
         facts = (clip.content_hash(clip.streams), e.label, e.subjects, e.split, e.fold)
         return repr((facts, e.boundaries)).encode()
 
@@ -38,13 +37,14 @@ def clips_hash(dataset: Dataset) -> str:
 def variant_identity(variant: Variant, original: Dataset) -> Identity:
     """All that decides a variant's results but the original clips, the seed and the fold."""
     config, settings = variant.resolved(original)
+    model = plain(config)
+    del model["preprocessing_version"]  # A run that has begun keeps its own.
     return {
         "preset": variant.preset,
-        **plain(config),
+        **model,
         **plain(settings),
         "starting weights": variant.init and _weights_hash(RunFolder(variant.init)),
         "derivation": plain(variant.data.steps),
-        "preprocessing": PREPROCESSING_VERSION,
     }
 
 
@@ -60,11 +60,18 @@ def claim(folder: Path, planned: Mapping[str, Identity]) -> None:
             if key in _HASHED
             else f"{key} was {stored.get(key)}, and is now {new}"
             for key, new in planned[name].items()
-            if stored.get(key) != new
+            if key in stored and _differs(stored[key], new)
         ]
         if changes:
             raise _different(folder, "; ".join(changes))
     write_atomically(folder / PLAN_FILE, json.dumps(planned, indent=2) + "\n")
+
+
+def _differs(stored: Any, new: Any) -> bool:
+    """A setting that is newer than the plan does not count: its runs go on without it."""
+    if isinstance(stored, dict) and isinstance(new, dict):
+        return any(_differs(value, new.get(key)) for key, value in stored.items())
+    return stored != new
 
 
 def _stored_plan(folder: Path) -> dict[str, Identity]:

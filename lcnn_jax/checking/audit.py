@@ -17,7 +17,7 @@ from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import streams_needed
 from lcnn_jax.data.sources import list_dataset
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, require_path
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.reporting.progress import progress
 from lcnn_jax.training.presets import resolve_preset
@@ -28,16 +28,18 @@ def check(
     *,
     preset: Preset = DEFAULT_PRESET,
     sheet: str | PathLike[str] | None = None,
+    force: bool = False,
     data_dir: Path | None = None,
     **changes: Any,
 ) -> Report:
     """Read and prepare every clip, and report every problem instead of raising it.
 
     Args:
-        data: a built dataset's name, a folder of class folders, a CSV manifest, or a `Dataset`.
+        data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
         preset: the model that the clips are prepared for.
         sheet: where to draw what the network will see: a PNG file, or a folder in which to choose
             a name. None draws nothing.
+        force: replace the file `sheet` if it exists.
         data_dir: where built datasets are kept.
         **changes: settings as for `train`, such as `channels` or `crop`.
 
@@ -53,7 +55,7 @@ def check(
     config_for(STREAM_NAMES)  # refuses bad settings before the long wait
     listing = _listing(data, data_dir)
     dataset = listing.dataset
-    path = None if sheet is None else sheet_path(Path(sheet).expanduser(), listing)
+    path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
     samples = Samples(dataset.classes if path else ())
     clips, faults = _read_all(listing, config_for, samples)
@@ -83,7 +85,7 @@ def _listing(data: Dataset | str | PathLike[str], data_dir: Path | None) -> List
     if isinstance(data, Dataset):
         return Listing(data, () if data else [f"{data.name}: lists no clips"])
     try:
-        return list_dataset(data if isinstance(data, str) else Path(data), data_dir=data_dir)
+        return list_dataset(data, data_dir=data_dir)
     except DataError as error:
         return Listing(Dataset(str(data), (), ()), [str(error)])
 

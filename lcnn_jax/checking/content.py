@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from lcnn_jax.checking.reading import ClipFacts
 from lcnn_jax.checking.report import Finding, first_few, side_name
-from lcnn_jax.data.clip import StreamName
-from lcnn_jax.data.dataset import Example
+from lcnn_jax.data.clip import STREAM_NAMES, StreamName
+from lcnn_jax.data.copies import Originals
+from lcnn_jax.data.prefetch import map_ahead
 
 
 def usual_streams(clips: Sequence[ClipFacts]) -> tuple[StreamName, ...]:
@@ -21,6 +24,7 @@ def content_findings(
     """Problems and notes for a model that sees the streams `used`, `chosen` by the user or not."""
     yield from _odd_streams(clips, used, chosen)
     yield from _lifeless(clips, used)
+    yield from (Finding("doubtful", text) for clip in clips for text in clip.doubts)
     yield from _repeats(clips)
 
 
@@ -61,18 +65,15 @@ def _lifeless(clips: Sequence[ClipFacts], used: tuple[StreamName, ...]) -> Itera
 
 def _repeats(clips: Sequence[ClipFacts]) -> Iterator[Finding]:
     """Streams are compared one at a time, since a wrong path may repeat just one of a pair."""
-    holders: dict[tuple[StreamName, str], list[Example]] = defaultdict(list)
-    for clip in clips:
-        for stream, content in clip.hashes.items():
-            if stream not in clip.blank:
-                holders[stream, content].append(clip.example)
-    groups: dict[tuple[Example, ...], list[StreamName]] = defaultdict(list)
-    for (stream, _), examples in holders.items():
-        if len(examples) > 1:
-            groups[tuple(examples)].append(stream)
+    groups: dict[tuple[int, ...], list[StreamName]] = defaultdict(list)
+    for stream in STREAM_NAMES:
+        for indices in _copies(clips, stream):
+            groups[indices].append(stream)
 
-    for group, streams in groups.items():
-        same = f"the same {_describe(streams)} pixels"
+    for indices, streams in sorted(groups.items()):
+        group = [clips[at].example for at in indices]
+        is_exact = all(len({clips[at].hashes[each] for at in indices}) == 1 for each in streams)
+        same = f"{'the same' if is_exact else 'copies of the same'} {_describe(streams)} pixels"
         sides = {example.id: side_name(example) for example in group}
         labels = {example.id: example.label for example in group}
         conflicts = (
@@ -86,6 +87,21 @@ def _repeats(clips: Sequence[ClipFacts]) -> Iterator[Finding]:
         ]
         repeated = f"{same} are listed {len(group)} times: {first_few(list(sides))}"
         yield from found or [Finding("repeat", repeated, is_problem=False)]
+
+
+def _copies(clips: Sequence[ClipFacts], stream: StreamName) -> list[tuple[int, ...]]:
+    """The indices of each group of clips in which this stream is the same, or an altered copy."""
+    own = [
+        at for at, clip in enumerate(clips) if stream in clip.streams and stream not in clip.blank
+    ]
+    fingerprints = [clips[at].fingerprints[stream] for at in own]
+    groups = DisjointSet(own)
+    first_with: dict[str, int] = {}
+    for at, originals in zip(own, map_ahead(Originals(fingerprints).of, fingerprints), strict=True):
+        groups.merge(at, first_with.setdefault(clips[at].hashes[stream], at))
+        for original in originals:
+            groups.merge(at, own[original])
+    return sorted(tuple(sorted(group)) for group in groups.subsets() if len(group) > 1)
 
 
 def _each_with(values: dict[str, str]) -> str:

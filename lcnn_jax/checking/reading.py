@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lcnn_jax.data.clip import STREAM_NAMES, StreamName
+from lcnn_jax.data.copies import Fingerprint, fingerprint
 from lcnn_jax.data.dataset import Example
+from lcnn_jax.data.doubts import doubts
 from lcnn_jax.data.listing import Files
 from lcnn_jax.data.prepare import prepare, streams_needed
 from lcnn_jax.data.read import read_clip
@@ -24,16 +26,20 @@ class ClipFacts:
     Attributes:
         example: its name and labels.
         hashes: each stream's content hash.
+        fingerprints: each stream's, by which altered copies are known.
         source_frames: how many frames its source has.
         still: the streams whose frames are all the same.
         blank: those of them that show a single value.
+        doubts: signs that it is not what it was given as.
     """
 
     example: Example
     hashes: dict[StreamName, str]
+    fingerprints: dict[StreamName, Fingerprint]
     source_frames: int
     still: tuple[StreamName, ...]
     blank: tuple[StreamName, ...]
+    doubts: list[str]
 
     @property
     def streams(self) -> tuple[StreamName, ...]:
@@ -61,14 +67,17 @@ def read_example(example: Example, files: Files, config_for: ConfigFor) -> Readi
         for stream in clip.streams
         if ((frames := clip.frames(stream)) == frames[0]).all()
     }
+    config = config_for(clip.streams)
+    used = [stream for stream in streams_needed(config) if stream in clip.streams]
     facts = ClipFacts(
         example=example,
         hashes={stream: clip.content_hash([stream]) for stream in clip.streams},
+        fingerprints={stream: fingerprint(clip, stream) for stream in clip.streams},
         source_frames=clip.source_frames,
         still=tuple(still),
         blank=tuple(stream for stream, frame in still.items() if (frame == frame[0, 0]).all()),
+        doubts=doubts(clip, used),
     )
-    config = config_for(clip.streams)
     has_channels = set(streams_needed(config)) <= set(clip.streams)
     return Reading(facts, prepare(clip, config) if has_channels else None)
 

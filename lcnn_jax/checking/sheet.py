@@ -10,9 +10,10 @@ import numpy as np
 
 from lcnn_jax.checking.reading import ClipFacts
 from lcnn_jax.choices import Channel
-from lcnn_jax.data.listing import Listing
+from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.errors import SettingError
 from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.outputs import claim_outputs
 from lcnn_jax.reporting.contact_sheet import (
     COLUMNS,
     Strip,
@@ -64,30 +65,19 @@ class Samples:
         return path
 
 
-def sheet_path(place: Path, listing: Listing) -> Path:
+def sheet_path(place: Path, dataset: Dataset, *, force: bool) -> Path:
     """The file `place`, or a name in the folder `place` that is free or holds an earlier sheet."""
-    clip_folders = _clip_folders(listing)
-    root = Path(listing.dataset.name).resolve()
-
-    def is_safe(folder: Path) -> bool:
-        return root not in folder.parents and clip_folders.isdisjoint([folder, *folder.parents])
-
-    if place.is_dir():
-        start = place.resolve()
-        folder = next(filter(is_safe, [start, *start.parents]), start)
-        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        names = (folder / f"{_DEFAULT_STEM}{ending}.png" for ending in endings)
-        return next(path for path in names if not os.path.lexists(path) or is_contact_sheet(path))
-    if place.suffix.lower() != ".png":
-        raise SettingError(f"{place}: end the contact sheet's name with .png")
-    if not is_safe(place.resolve().parent):
-        raise SettingError(f"{place}: is among the clips, which it would spoil; put it elsewhere")
-    return place
-
-
-def _clip_folders(listing: Listing) -> set[Path]:
-    """Class folders and folders of frames, wherever links lead."""
-    root = Path(listing.dataset.name)
-    sources = [*listing.files.values(), *listing.refused_files]
-    paths = [*root.glob("*"), *(path for files in sources for path in files.values())]
-    return {path.resolve() for path in paths if path.is_dir()}
+    if not place.is_dir():
+        if place.suffix.lower() != ".png":
+            raise SettingError(f"{place}: end the contact sheet's name with .png")
+        claim_outputs([place], dataset.inputs, force=force)
+        return place
+    clip_folders = {path.resolve() for path in dataset.inputs if path.is_dir()}
+    start = place.resolve()
+    outside = (
+        each for each in (start, *start.parents) if clip_folders.isdisjoint([each, *each.parents])
+    )
+    folder = next(outside, start)
+    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    names = (folder / f"{_DEFAULT_STEM}{ending}.png" for ending in endings)
+    return next(path for path in names if not os.path.lexists(path) or is_contact_sheet(path))

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import lcnn_jax
 from lcnn_jax.choices import DEFAULT_PRESET, Channel, Preset
-from lcnn_jax.command.options import add_command, add_data, add_json
+from lcnn_jax.command.options import add_command, add_data, add_force, add_json
 from lcnn_jax.errors import DataError
 
 
@@ -21,6 +21,7 @@ def register(commands: Any) -> None:
         metavar="FILE",
         help="where to draw the contact sheet (default: lcnn-check.png)",
     )
+    add_force(parser)
     add_json(parser)
     group = parser.add_argument_group("as you will give them to `lcnn train`")
     group.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
@@ -38,6 +39,7 @@ def check(options: Namespace) -> None:
         options.data,
         preset=options.preset,
         sheet=options.sheet,
+        force=options.force,
         data_dir=options.data_dir,
         **{name: value for name, value in given.items() if value is not None},
     )

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_data, add_json, add_run
+from lcnn_jax.command.options import add_command, add_data, add_force, add_json, add_run
 from lcnn_jax.errors import RunError, SettingError
+from lcnn_jax.outputs import claim_outputs
 
 if TYPE_CHECKING:
     from lcnn_jax.reporting.html_report import HtmlReport
@@ -31,6 +32,7 @@ def register(commands: Any) -> None:
         "--report", type=Path, metavar="FILE", help="default: RUN/reports/DATA-SPLIT.html"
     )
     report.add_argument("--no-report", action="store_true", help="write no HTML report")
+    add_force(parser)
 
     # A flag of these groups is among the options only if it was given.
     group = parser.add_argument_group("scoring the run's weights", argument_default=SUPPRESS)
@@ -65,7 +67,9 @@ def evaluate(options: Namespace) -> None:
     from lcnn_jax.reporting.html_report import report_file
 
     page = options.report and report_file(options.report)
-    report = _cross_validated(options) if "cross_validate" in options else _scored(options)
+    dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
+    claim_outputs([page], dataset.inputs, force=options.force)
+    report = (_cross_validated if "cross_validate" in options else _scored)(options, dataset)
     figures = report.evaluation
     text = json.dumps(figures.to_dict(), indent=2) if options.json else figures.summary()
     print(text, flush=True)
@@ -79,23 +83,21 @@ def evaluate(options: Namespace) -> None:
             _log.warning("warning: %s", error)
 
 
-def _scored(options: Namespace) -> HtmlReport:
+def _scored(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
     from lcnn_jax.reporting.html_report import HtmlReport
 
     _refuse(options, _FOR_CROSS_VALIDATION, "goes with --cross-validate")
     model = lcnn_jax.load(options.run)
-    dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
     evaluation = lcnn_jax.evaluate(model, dataset, **_given(options, _FOR_SCORING))
     return HtmlReport(evaluation, dataset, model.description, model.history)
 
 
-def _cross_validated(options: Namespace) -> HtmlReport:
+def _cross_validated(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
     from lcnn_jax.reporting.html_report import HtmlReport
     from lcnn_jax.training.run import RunFolder
 
     _refuse(options, _FOR_SCORING, "does not go with --cross-validate")
     description = RunFolder(options.run.expanduser()).description()
-    dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
     keywords = _given(options, _FOR_CROSS_VALIDATION)
     result = lcnn_jax.cross_validate(options.run, dataset, folds=options.cross_validate, **keywords)
     return HtmlReport(result, dataset, description)

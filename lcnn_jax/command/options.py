@@ -55,6 +55,11 @@ def add_command(
     return parser
 
 
+def user_path(text: str) -> Path:
+    """A shell leaves the tilde of `--csv=~/day.csv` as it is."""
+    return Path(text).expanduser()
+
+
 def add_run(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a folder that `lcnn train` wrote")
 
@@ -63,7 +68,7 @@ def add_data(parser: ArgumentParser, **how: Any) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="a built dataset's name, a folder with a subfolder for each class, or a CSV manifest",
+        help="a built dataset's name, a folder with a subfolder for each class, or a manifest",
         **how,
     )
     add_data_dir(parser)
@@ -91,10 +96,16 @@ def add_source(parser: ArgumentParser) -> None:
 
 
 def add_recording(parser: ArgumentParser) -> None:
-    forms = "a video, a folder of frames, or a .npy, .npz or .mat file"
-    parser.add_argument("--rgb", type=Path, metavar="PATH", help=f"colour: {forms}")
-    parser.add_argument("--depth", type=Path, metavar="PATH", help="depth, in the same forms")
+    forms = "a video, a folder of frames, a TIFF stack, or a NumPy, MATLAB or HDF5 file"
+    parser.add_argument("--rgb", type=user_path, metavar="PATH", help=f"colour: {forms}")
+    parser.add_argument("--depth", type=user_path, metavar="PATH", help="depth, in the same forms")
     parser.add_argument("--fps", type=float, metavar="N", help="frame rate, if the file has none")
+
+
+def add_force(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="replace existing results; never an input or a run"
+    )
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_data, add_json, add_recording, add_run
-from lcnn_jax.errors import SettingError
+from lcnn_jax.command.options import (
+    add_command,
+    add_data,
+    add_force,
+    add_json,
+    add_recording,
+    add_run,
+    user_path,
+)
+from lcnn_jax.errors import DataError, SettingError
+from lcnn_jax.outputs import claim_outputs
+
+if TYPE_CHECKING:
+    from lcnn_jax.data.listing import Listing
 
 
 def register(commands: Any) -> None:
@@ -20,44 +32,88 @@ def register(commands: Any) -> None:
     add_data(parser, nargs="?")
     add_recording(parser)
     add_json(parser)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw one clip as a filmstrip")
+    parser.add_argument(
+        "--plot", type=user_path, metavar="FILE", help="draw one clip as a filmstrip"
+    )
+    add_force(parser)
 
 
 def predict(options: Namespace) -> None:
     """Label clips and cut them into sub-activities.
 
-    Give DATA, or one clip with --rgb, --depth or both.
+    Give DATA, or one clip with --rgb, --depth or both. Clips that cannot be read are named after
+    the others have been answered, and the exit status is then 1.
     """
-    from lcnn_jax.data.prefetch import map_ahead
-    from lcnn_jax.reporting.progress import progress
-
-    examples = _examples(options)
-    if options.plot and len(examples) > 1:
-        raise SettingError("--plot draws one clip: give it with --rgb or --depth")
-    model = lcnn_jax.load(options.run)
-    clips = map_ahead(lambda example: example.read(), examples)
-    predictions = model.predict(progress(clips, "Predicting", len(examples), "clip"))
-    named = list(zip((example.id for example in examples), predictions, strict=True))
-    if options.json:
-        print(json.dumps([{"id": name, **found.to_dict()} for name, found in named], indent=2))
-    else:
-        print("\n".join(f"{name}: {_describe(found)}" for name, found in named))
+    listing = _listing(options)
+    dataset = listing.dataset
     if options.plot:
-        from lcnn_jax.reporting.filmstrip import filmstrip, save_figure
+        from lcnn_jax.reporting.filmstrip import filmstrip, picture_format, save_figure
 
-        save_figure(filmstrip(examples[0].read(), predictions[0]), options.plot)
+        if len(dataset) > 1:
+            raise SettingError("--plot draws one clip: give it with --rgb or --depth")
+        claim_outputs([options.plot], dataset.inputs, force=options.force)
+        picture_format(options.plot)
+    answers, unreadable = _answers(lcnn_jax.load(options.run), dataset)
+    if answers and options.json:
+        objects = [{"id": example.id, **found.to_dict()} for example, found in answers]
+        print(json.dumps(objects, indent=2), flush=True)
+    elif answers:
+        print(
+            "\n".join(f"{example.id}: {_describe(found)}" for example, found in answers), flush=True
+        )
+    if answers and options.plot:
+        ((example, found),) = answers
+        save_figure(filmstrip(example.read(), found), options.plot)
+    if problems := [*listing.problems, *unreadable]:
+        heading = f"{len(answers)} clips were answered, but there are {len(problems)} problems:"
+        raise DataError("\n  ".join([heading] * (len(problems) > 1) + problems))
 
 
-def _examples(options: Namespace) -> tuple[lcnn_jax.Example, ...]:
-    recording = options.rgb or options.depth
-    if (options.data is None) == (recording is None):
+def _listing(options: Namespace) -> Listing:
+    from lcnn_jax.data.listing import Listing
+    from lcnn_jax.data.sources import list_dataset
+
+    sources = tuple(path for path in (options.rgb, options.depth) if path)
+    if (options.data is None) == (not sources):
         raise SettingError("give either DATA, or one clip with --rgb or --depth")
-    if recording:
+    if sources:
         read = partial(lcnn_jax.read_clip, options.rgb, options.depth, fps=options.fps)
-        return (lcnn_jax.Example(str(recording), "", read),)
+        example = lcnn_jax.Example(str(sources[0]), "", read)
+        return Listing(lcnn_jax.Dataset(example.id, (), (example,), inputs=sources))
     if options.fps is not None:
         raise SettingError("--fps goes with --rgb or --depth; a manifest has an fps column")
-    return lcnn_jax.open_dataset(options.data, data_dir=options.data_dir, labelled=False).examples
+    return list_dataset(options.data, data_dir=options.data_dir, labelled=False)
+
+
+def _answers(
+    model: lcnn_jax.Model, dataset: lcnn_jax.Dataset
+) -> tuple[list[tuple[lcnn_jax.Example, lcnn_jax.Prediction]], list[str]]:
+    """The clips that can be answered with their answers, and what is wrong with the others."""
+    from lcnn_jax.data.prefetch import map_ahead
+    from lcnn_jax.data.prepare import as_read_for, streams_needed
+    from lcnn_jax.reporting.progress import progress
+
+    def read(example: lcnn_jax.Example) -> lcnn_jax.Clip | str:
+        try:
+            clip = example.read()
+            as_read_for(clip, model.config).require(streams_needed(model.config))
+        except DataError as error:
+            return str(error)
+        return clip
+
+    answered, problems = [], []
+
+    def clips() -> Iterator[lcnn_jax.Clip]:
+        outcomes = progress(map_ahead(read, dataset), "Predicting", len(dataset), "clip")
+        for example, outcome in zip(dataset, outcomes, strict=True):
+            if isinstance(outcome, str):
+                problems.append(outcome)
+            else:
+                answered.append(example)
+                yield outcome
+
+    predictions = model.predict(clips())
+    return list(zip(answered, predictions, strict=True)), problems
 
 
 def _describe(prediction: lcnn_jax.Prediction) -> str:

@@ -2,12 +2,19 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_json, add_recording, add_run
+from lcnn_jax.command.options import (
+    add_command,
+    add_force,
+    add_json,
+    add_recording,
+    add_run,
+    user_path,
+)
 from lcnn_jax.errors import SettingError
+from lcnn_jax.outputs import claim_outputs
 
 
 def register(commands: Any) -> None:
@@ -22,8 +29,13 @@ def register(commands: Any) -> None:
         "(default: as the run's training clips)",
     )
     add_json(parser)
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="save a row for each activity")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the activities over time")
+    parser.add_argument(
+        "--csv", type=user_path, metavar="FILE", help="save a row for each activity"
+    )
+    parser.add_argument(
+        "--plot", type=user_path, metavar="FILE", help="draw the activities over time"
+    )
+    add_force(parser)
 
 
 def timeline(options: Namespace) -> None:
@@ -35,6 +47,11 @@ def timeline(options: Namespace) -> None:
 
     if options.rgb is None and options.depth is None:
         raise SettingError("give the recording with --rgb, --depth or both")
+    claim_outputs([options.csv, options.plot], [options.rgb, options.depth], force=options.force)
+    if options.plot:
+        from lcnn_jax.reporting.filmstrip import picture_format, save_figure
+
+        picture_format(options.plot)
     found = lcnn_jax.timeline(
         options.run, options.rgb, options.depth, fps=options.fps, window=options.window
     )
@@ -43,10 +60,8 @@ def timeline(options: Namespace) -> None:
     else:
         print(found.to_text())
     if options.csv:
-        options.csv.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(options.csv, found.to_csv())
     if options.plot:
-        from lcnn_jax.reporting.filmstrip import save_figure
         from lcnn_jax.reporting.timeline_chart import timeline_figure
 
         save_figure(timeline_figure(found), options.plot)

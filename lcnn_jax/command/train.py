@@ -1,6 +1,8 @@
 """`lcnn train` and `lcnn pretrain`."""
 
+import socket
 from argparse import ArgumentParser, Namespace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, get_args
 
@@ -67,6 +69,8 @@ def _join_hosts(coordinator: str | None, hosts: int | None, host: int | None) ->
     require_count("--host", host, least=0, most=hosts - 1)
     if not coordinator.rpartition(":")[0] or not coordinator.rpartition(":")[2].isdigit():
         raise SettingError(f"--coordinator must be ADDRESS:PORT, not {coordinator!r}")
+    if host == 0 and hosts > 1:
+        _require_reachable(coordinator.rpartition(":")[0])
     import jax
 
     jax.distributed.initialize(
@@ -76,3 +80,16 @@ def _join_hosts(coordinator: str | None, hosts: int | None, host: int | None) ->
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,  # by default it would listen on every interface
     )
+
+
+def _require_reachable(name: str) -> None:
+    """Debian and Ubuntu give a machine's own name an address that no other host can reach."""
+    try:
+        address = socket.getaddrinfo(name.strip("[]"), None)[0][4][0]
+    except OSError as error:
+        raise SettingError(f"--coordinator: {name} has no address ({error.strerror})") from error
+    if ip_address(address).is_loopback and name.strip("[]") not in (address, "localhost"):
+        raise SettingError(
+            f"--coordinator: here {name} means {address}, which other hosts cannot reach. Give "
+            "this host's address on the network, or localhost if all run on this machine"
+        )

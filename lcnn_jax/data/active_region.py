@@ -16,6 +16,7 @@ _BODY = (0.85, 1.07)  # of that depth: where the still body can be
 _STEEP = 1.3  # change of log depth over a frame's height: floors, table tops and edges
 _WALL = 0.7  # of the frame's width
 _MINOR = 0.05  # of the busiest region's motion: a smaller region is noise
+_CAPTION = 0.1  # of the frame's height
 
 _SMALLEST = 0.18  # of the frame's shorter side
 _MARGIN = 0.08
@@ -82,7 +83,7 @@ def find_subject(depth: np.ndarray) -> Subject:
     return Subject(focus, extent.longer_side, float(np.median(depths)))
 
 
-def find_motion(rgb: np.ndarray) -> Box:
+def find_motion(rgb: np.ndarray, *, ignore_captions: bool = False) -> Box:
     """The extent of what changes in a colour clip; the whole frame if nothing does."""
     frames = np.moveaxis(rgb[:: max(1, len(rgb) // 16)], -1, 1).astype(np.float32, order="C")
     frames -= frames.mean(axis=(2, 3), keepdims=True)  # auto-exposure is not motion
@@ -90,7 +91,8 @@ def find_motion(rgb: np.ndarray) -> Box:
     change = ndimage.uniform_filter(change, (1, 3, 3))
     strongest = np.quantile(change.max(axis=0), 0.999)
     moved = change > max(strongest / 5, 5 * _median(change.ravel()), 2)
-    return _extent(_main_regions(moved.sum(axis=0))) if moved.any() else Box.whole(rgb)
+    motion = _without_captions(moved.sum(axis=0)) if ignore_captions else moved.sum(axis=0)
+    return _extent(_main_regions(motion)) if motion.any() else Box.whole(rgb)
 
 
 def frame_round(extent: Box, size: tuple[int, int], within: Box | None = None) -> Box:
@@ -106,6 +108,13 @@ def frame_round(extent: Box, size: tuple[int, int], within: Box | None = None) -
         height, width = min(height, within.bottom), min(width, within.right)
         top, left = np.clip((top, left), 0, (within.bottom - height, within.right - width))
     return Box(top, top + height, left, left + width)
+
+
+def _without_captions(motion: np.ndarray) -> np.ndarray:
+    """Drops what changes only along the top or bottom edge, as a burnt-in clock does."""
+    regions, _ = ndimage.label(motion, _EIGHT_WAYS)
+    band = round(_CAPTION * len(motion))
+    return motion * np.isin(regions, regions[band : len(motion) - band])
 
 
 def _main_regions(motion: np.ndarray) -> np.ndarray:

@@ -8,20 +8,27 @@ from pathlib import Path
 import numpy as np
 
 from lcnn_jax.data.clip import Clip, StreamName
-from lcnn_jax.data.dataset import SPLITS, Example
-from lcnn_jax.data.listing import SPLIT_SPELLINGS, Files, Listing, clean_name, make_listing
-from lcnn_jax.data.read import check_source_exists, open_stream, read_clip
-from lcnn_jax.data.readers.arrays import npz_arrays
-from lcnn_jax.data.readers.folders import frame_series, visible_entries
-from lcnn_jax.data.readers.images import IMAGE_SUFFIXES
-from lcnn_jax.data.readers.matlab import matlab_variables
-from lcnn_jax.data.readers.names import named_stream, natural_order
-from lcnn_jax.data.readers.video import VIDEO_SUFFIXES
-from lcnn_jax.data.reduce import reduce_streams
+from lcnn_jax.data.dataset import Example, Split
+from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, split_named
+from lcnn_jax.data.read import (
+    CLIP_SUFFIXES,
+    check_source_exists,
+    inner_names,
+    open_stream,
+    read_clip,
+)
+from lcnn_jax.data.readers.folders import FRAME_FORMATS, frame_series, visible_entries
+from lcnn_jax.data.readers.hdf5 import HDF5_SUFFIXES
+from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from lcnn_jax.data.readers.names import named_stream, natural_order, without_companions
+from lcnn_jax.data.tables import WORKBOOK_SUFFIXES
 from lcnn_jax.errors import DataError
 
-_CLIP_SUFFIXES = VIDEO_SUFFIXES | {".npy", ".npz", ".mat"}
 _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".log", ".srt"}
+_NOTE_SUFFIXES |= set(WORKBOOK_SUFFIXES)
+_FRAME_SUFFIXES = IMAGE_SUFFIXES - TIFF_SUFFIXES | {".exr"}
+# These may also be a class's features or a figure, so only a class folder makes them clips.
+_SURE_CLIP_SUFFIXES = CLIP_SUFFIXES - TIFF_SUFFIXES - HDF5_SUFFIXES
 _PAIR_LAYOUT = "a colour and depth pair goes in its own folder, as CLASS/CLIP/rgb and CLIP/depth"
 
 
@@ -29,35 +36,44 @@ def list_class_folders(root: Path) -> Listing:
     """Lists the clips under `root`, in natural order, and their problems.
 
     A clip is a file, a folder of frames, or a folder that holds `rgb` and `depth`, each a file or
-    a folder of frames.
+    a folder of frames. The classes may lie inside `train`, `validation` and `test`.
 
     Raises:
-        DataError: if its subfolders are not classes at all.
+        DataError: if it has no subfolders.
     """
     root = Path(root)
-    folders = [entry for entry in _ordered_entries(root) if entry.is_dir()]
-    if not folders:
-        raise DataError(f"{root}: has no subfolders; it should have one for each class")
-    if all(folder.name.lower() in (*SPLITS, *SPLIT_SPELLINGS) for folder in folders):
-        raise DataError(
-            f"{root}: its subfolders are splits, not classes; give one of them, such as "
-            f"{folders[-1]}, or list the clips in a manifest with a split column"
-        )
+    folders = _subfolders(root)
+    is_divided = all(split_named(folder.name) for folder in folders)
+    if is_divided:
+        folders = [inner for folder in folders for inner in _subfolders(folder)]
+    elif {"train", "test"} <= {split_named(folder.name) for folder in folders}:
+        others = ", ".join(folder.name for folder in folders if not split_named(folder.name))
+        raise DataError(f"{root}: has other folders beside its splits; move away {others}")
     problems = [
         f"{entry}: is in no class folder"
-        for entry in _ordered_entries(root)
-        if entry.is_file() and entry.suffix.lower() in _CLIP_SUFFIXES
+        for parent in dict.fromkeys([root, *(folder.parent for folder in folders)])
+        for entry in _ordered_entries(parent)
+        if entry.is_file() and entry.suffix.lower() in _SURE_CLIP_SUFFIXES
     ]
     listed: list[tuple[Example, Files]] = []
+    inputs = [*folders, *{folder.parent / "*" for folder in folders}]
     for folder in folders:
         clips, faults = _clips_of_class(folder)
         problems += faults
+        inputs += clips
+        split = split_named(folder.parent.name) if is_divided else None
         for clip in clips:
             try:
-                listed.append(_listed_clip(clip))
+                listed.append(_listed_clip(clip, clip.relative_to(root).as_posix(), split))
             except DataError as error:
                 problems.append(str(error))
-    return make_listing(str(root), listed, problems)
+    return make_listing(str(root), listed, problems, (), inputs)
+
+
+def _subfolders(parent: Path) -> list[Path]:
+    if not (folders := [entry for entry in _ordered_entries(parent) if entry.is_dir()]):
+        raise DataError(f"{parent}: has no subfolders; it should have one for each class")
+    return folders
 
 
 def _ordered_entries(folder: Path) -> list[Path]:
@@ -70,10 +86,10 @@ def _clips_of_class(folder: Path) -> tuple[list[Path], list[str]]:
         entries = _ordered_entries(folder)
     except DataError as error:
         return [], [str(error)]
-    not_clips = _NOTE_SUFFIXES | IMAGE_SUFFIXES
+    not_clips = _NOTE_SUFFIXES | _FRAME_SUFFIXES
     clips = [entry for entry in entries if entry.is_dir() or entry.suffix.lower() not in not_clips]
     faults = list(_unpaired(clips))
-    if images := [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES]:
+    if images := [entry for entry in entries if entry.suffix.lower() in _FRAME_SUFFIXES]:
         faults.append(
             f"{folder}: holds images such as {images[0].name}; "
             "each clip's frames go in a folder of their own, inside the class folder"
@@ -93,30 +109,29 @@ def _unpaired(clips: list[Path]) -> Iterator[str]:
             yield f"{other} and {clip.name} look like one recording; {_PAIR_LAYOUT}"
 
 
-def _listed_clip(clip: Path) -> tuple[Example, Files]:
+def _listed_clip(clip: Path, name: str, split: Split | None) -> tuple[Example, Files]:
     files = _named_sources(clip)
     read = (
         partial(read_clip, files.get("rgb"), files.get("depth"))
         if files
         else partial(_read_lone, clip.absolute())
     )
-    return Example(f"{clip.parent.name}/{clip.name}", clean_name(clip.parent.name), read), files
+    return Example(name, clean_name(clip.parent.name), read, split=split), files
 
 
 def _named_sources(clip: Path) -> Files:
     """The parts of a clip's folder that are named as colour or depth; none for a lone source."""
     check_source_exists(clip)
     if not clip.is_dir():
-        if clip.suffix.lower() not in _CLIP_SUFFIXES:
-            raise DataError(f"{clip}: is not a video, .npy, .npz or .mat file")
+        if clip.suffix.lower() not in CLIP_SUFFIXES:
+            raise DataError(
+                f"{clip}: is not a video, a TIFF stack, or a NumPy, MATLAB or HDF5 file"
+            )
         return {}
 
-    parts = dict.fromkeys(frame_series(clip), clip)
-    for entry in _ordered_entries(clip):
-        if entry.is_dir() or entry.suffix.lower() in _CLIP_SUFFIXES:
-            parts[entry.name] = entry
+    parts = _parts(clip)
     if not parts:
-        raise DataError(f"{clip}: has no frames (PNG, JPEG or TIFF files)")
+        raise DataError(f"{clip}: has no frames ({FRAME_FORMATS})")
     named = {kind: source for name, source in parts.items() if (kind := named_stream(name))}
     if not named and list(parts.values()) == [clip]:
         return {}
@@ -131,22 +146,35 @@ def _named_sources(clip: Path) -> Files:
     return {kind: source.absolute() for kind, source in named.items()}
 
 
+def _parts(clip: Path) -> dict[str, Path]:
+    """What may be a stream in a clip's folder: series of frames, files and folders."""
+    # A TIFF by itself is a stack.
+    series = {
+        name: files
+        for name, files in frame_series(clip).items()
+        if "#" in name or not name.endswith(".tif")
+    }
+    parts, frames = dict.fromkeys(series, clip), {file for each in series.values() for file in each}
+    for entry in _ordered_entries(clip):
+        suffixes = CLIP_SUFFIXES if named_stream(entry.name) else _SURE_CLIP_SUFFIXES
+        if entry.is_dir() or (entry.suffix.lower() in suffixes and entry not in frames):
+            parts[entry.name] = entry
+    return {name: parts[name] for name in without_companions(parts)}
+
+
 def _read_lone(path: Path) -> Clip:
     """Reads a source that was not labelled as colour or depth."""
     suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix in (".npz", ".mat"):
-        names = npz_arrays(path) if suffix == ".npz" else matlab_variables(path)
-        if kinds := {kind for name in names if (kind := named_stream(name))}:
-            return read_clip(path if "rgb" in kinds else None, path if "depth" in kinds else None)
+    if kinds := {named_stream(name) for name in (inner_names(path) if suffix else ())} - {None}:
+        return read_clip(path if "rgb" in kinds else None, path if "depth" in kinds else None)
     stem = path.name.lower().removesuffix(suffix)
     if stem.endswith(("rgb", "color", "colour")):
         return read_clip(rgb=path)
     if stem.endswith("depth") or suffix == ".mat":
         return read_clip(depth=path)
-    stream = open_stream(path, "rgb")
+    stream = open_stream(path, "depth")  # which keeps every bit
     (sample,) = stream.read([stream.count // 2])
-    is_depth = _kind_of(np.atleast_3d(sample)) == "depth"
-    return reduce_streams(None, stream) if is_depth else reduce_streams(stream, None)
+    return read_clip(depth=path) if _kind_of(np.atleast_3d(sample)) == "depth" else read_clip(path)
 
 
 def _kind_of(frame: np.ndarray) -> StreamName:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from numbers import Integral
+from pathlib import Path
 from typing import Literal, get_args
 
 from lcnn_jax.data.clip import Clip
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, SettingError
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -43,12 +45,15 @@ class Dataset:
         classes: class names, in the order of the model's scores.
         examples: either all, or none, have a split; likewise a fold; never both.
         generated: whether the clips are computer-generated, which every result must say.
+        inputs: the files and folders that it is read from, which no result may be written over.
+            `FOLDER/*` stands for any subfolder, since a new one would pass for a class.
     """
 
     name: str
     classes: tuple[str, ...]
     examples: tuple[Example, ...]
     generated: bool = False
+    inputs: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -74,6 +79,8 @@ class Dataset:
 
     def side(self, split: Split, fold: int | None = None) -> "Dataset":
         """One side of the split or of a fold. Without either, every clip is `train`."""
+        if not isinstance(fold, Integral | None):
+            raise SettingError(f"fold must be a whole number, not {fold!r}")
         if fold is not None and not self.folds:
             raise DataError(f"{self.name} has no folds, so fold {fold} cannot be chosen")
         if fold is not None and fold not in self.folds:

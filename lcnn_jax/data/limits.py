@@ -8,6 +8,9 @@ from lcnn_jax.errors import DataError
 MAX_SOURCE_SIDE = 8192
 MAX_SOURCE_FRAMES = 1_000_000
 MAX_LOADED_BYTES = 2**31
+# Deflate cannot pack more than 1,032 bytes into one, and no recording comes near that.
+MAX_EXPANSION = 1100
+_HARMLESS_BYTES = 2**26
 
 
 def check_frame_size(height: int, width: int, name: str) -> None:
@@ -30,5 +33,15 @@ def check_loadable(shape: Sequence[int], itemsize: int, name: str) -> None:
     if size > MAX_LOADED_BYTES:
         raise DataError(
             f"{name}: would be loaded whole, and its {size / 2**30:.1f} GiB is over the limit of "
-            f"{MAX_LOADED_BYTES // 2**30} GiB; save it as .npy, or from MATLAB with -v7.3"
+            f"{MAX_LOADED_BYTES // 2**30} GiB; save it as .npy with its frames first, or from "
+            "MATLAB with -v7.3"
+        )
+
+
+def check_expansion(unpacked: int, stored: int, name: str) -> None:
+    """Refuses a small file that would fill the memory or the disk."""
+    if unpacked > max(_HARMLESS_BYTES, MAX_EXPANSION * stored):
+        raise DataError(
+            f"{name}: its {stored:,} bytes would unpack to {unpacked:,}, which is over the limit "
+            f"of {MAX_EXPANSION:,} times as many"
         )

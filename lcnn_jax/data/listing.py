@@ -6,14 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lcnn_jax.data.clip import StreamName
-from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.dataset import SPLITS, Dataset, Example, Split
 from lcnn_jax.data.readers.names import natural_order
 from lcnn_jax.errors import DataError
 
 Files = Mapping[StreamName, Path]
 
-SPLIT_SPELLINGS = {"training": "train", "val": "validation", "testing": "test"}
-
+_SPLIT_SPELLINGS: dict[str, Split] = {split: split for split in SPLITS}
+_SPLIT_SPELLINGS |= {
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "testing": "test",
+}
 _MAX_SHOWN_PROBLEMS = 100
 
 
@@ -44,6 +49,10 @@ def clean_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+def split_named(text: str) -> Split | None:
+    return _SPLIT_SPELLINGS.get(text.lower())
+
+
 def raise_problems(name: str, problems: Sequence[str]) -> None:
     """Raises one error that lists every problem, if there are any."""
     if len(problems) == 1:
@@ -59,14 +68,18 @@ def make_listing(
     name: str,
     clips: Sequence[tuple[Example, Files]],
     problems: Sequence[str],
-    refused_files: Iterable[Files] = (),
+    refused_files: Sequence[Files],
+    other_inputs: Iterable[Path],
 ) -> Listing:
     if not clips and not problems:
         problems = [f"{name}: lists no clips"]
     examples = tuple(example for example, _ in clips)
     classes = sorted({example.label for example in examples} - {""}, key=natural_order)
     files = {example.id: sources for example, sources in clips}
-    return Listing(Dataset(name, tuple(classes), examples), problems, files, tuple(refused_files))
+    listed = (path for each in (*files.values(), *refused_files) for path in each.values())
+    inputs = tuple(path.absolute() for path in (*other_inputs, *listed))
+    dataset = Dataset(name, tuple(classes), examples, inputs=inputs)
+    return Listing(dataset, problems, files, refused_files)
 
 
 def require_two_classes(training: Dataset) -> None:

@@ -3,35 +3,41 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
+from lcnn_jax.data.depth_encodings import decoded_depth
 from lcnn_jax.data.limits import check_frame_size
 from lcnn_jax.data.shrink import shrink_colour, shrink_depth
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Correction, Corrections
 from lcnn_jax.errors import DataError
 
 Result = TypeVar("Result")
 
-# Lossy compression tints a grey picture by a few levels; a colour map does so by a hundred.
-_GREY_TOLERANCE = 24
-_MAX_TINTED_SHARE = 0.002
+_WHITES = (1, 255, 1023, 4095, 65535)
 
 
 class _BrighterThanWhiteError(Exception):
     pass
 
 
-def with_white_level(stream: Stream, use: Callable[[int], Result]) -> Result:
+def with_white_level(
+    stream: Stream, use: Callable[[int], Result], corrections: Corrections
+) -> Result:
     """The result of `use(white)`, for the lowest level of white that no frame of it exceeds.
 
     White is one decision for a whole recording, or dark frames would be brightened. So `use`,
     which passes it to `colour_frames`, starts again when it meets a frame that is too bright.
     """
-    for white in (1, 255, 65535):
+    for white in _WHITES:
         with suppress(_BrighterThanWhiteError):
-            return use(white)
+            result = use(white)
+            if white in (1023, 4095) and not corrections.make(Correction.DEEP_VALUES):
+                return use(65535)
+            return result
     raise DataError(f"{stream.name}: colour values must lie in 0-1, 0-255 or (integers) 0-65535")
 
 
@@ -45,14 +51,16 @@ def colour_frames(stream: Stream, positions: np.ndarray, white: int) -> Iterator
             raise _BrighterThanWhiteError
         return shrink_colour(eight_bit)
 
-    return _converted(stream, positions, convert)
+    return _converted(stream, positions, partial(map, convert))
 
 
-def depth_frames(stream: Stream, positions: np.ndarray) -> Iterator[np.ndarray]:
+def depth_frames(
+    stream: Stream, positions: np.ndarray, corrections: Corrections
+) -> Iterator[np.ndarray]:
     """The shrunken depth frames at `positions`, which may repeat but never fall."""
 
-    def convert(frame: np.ndarray) -> np.ndarray:
-        return shrink_depth(_zero_where_missing(_grey_channel(frame, stream.name)))
+    def convert(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        return map(shrink_depth, decoded_depth(frames, stream.name, corrections))
 
     has_depth = False
     for count, frame in enumerate(_converted(stream, positions, convert), start=1):
@@ -78,11 +86,14 @@ def stack_depth(shrunken: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _converted(
-    stream: Stream, positions: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
+    stream: Stream,
+    positions: np.ndarray,
+    convert: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]],
 ) -> Iterator[np.ndarray]:
     distinct, repeats = np.unique(positions, return_counts=True)
-    for frame, times in zip(_checked_frames(stream, distinct.tolist()), repeats, strict=True):
-        yield from itertools.repeat(convert(frame), times)
+    frames = convert(_checked_frames(stream, distinct.tolist()))
+    for frame, times in zip(frames, repeats, strict=True):
+        yield from itertools.repeat(frame, times)
 
 
 def _checked_frames(stream: Stream, positions: Sequence[int]) -> Iterator[np.ndarray]:
@@ -107,7 +118,7 @@ def _to_eight_bits(frame: np.ndarray, white: int, name: str) -> np.ndarray | Non
     if frame.dtype.kind == "b":
         return frame * np.uint8(255)
     is_float = frame.dtype.kind == "f"
-    if white == (65535 if is_float else 1):
+    if white > 255 if is_float else white == 1:
         return None
     lowest, highest = float(frame.min()), float(frame.max())
     if not np.isfinite([lowest, highest]).all():
@@ -119,27 +130,3 @@ def _to_eight_bits(frame: np.ndarray, white: int, name: str) -> np.ndarray | Non
     if lowest < -margin:
         raise DataError(f"{name}: colour values are negative; give them without normalisation")
     return np.rint(frame.astype(np.float32) * (255 / white)).clip(0, 255).astype(np.uint8)
-
-
-def _grey_channel(frame: np.ndarray, name: str) -> np.ndarray:
-    if frame.shape[2] < 3:
-        return frame[..., 0]
-    red, green, blue = (_zero_where_missing(frame[::3, ::3, channel]) for channel in range(3))
-    tint = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-    tolerance = _GREY_TOLERANCE if frame.dtype == np.uint8 else 0
-    if np.count_nonzero(tint > tolerance) > _MAX_TINTED_SHARE * tint.size:
-        raise DataError(
-            f"{name}: given as depth, but it is in colour. False colour does not keep distances: "
-            "export the raw depth, as 16-bit PNG or .npy for example"
-        )
-    return frame[..., 1]
-
-
-def _zero_where_missing(frame: np.ndarray) -> np.ndarray:
-    if frame.dtype.kind == "u" and frame.dtype.itemsize <= 2:
-        return frame
-    # Sensors also mark missing depth with the largest double, which becomes infinity here.
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = frame.astype(np.float32)
-    values[~((values > 0) & (values < np.inf))] = 0
-    return values

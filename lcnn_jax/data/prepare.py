@@ -9,15 +9,18 @@ from jaxtyping import Float
 
 from lcnn_jax.data.active_region import despeckle, find_motion, find_subject, frame_round
 from lcnn_jax.data.clip import STREAM_NAMES, Clip, StreamName
+from lcnn_jax.data.doubts import doubts
+from lcnn_jax.data.exposure import settled, well_exposed
+from lcnn_jax.data.lossy_depth import is_lossy, mended
 from lcnn_jax.data.resample import Box, resample, resample_valid, trim
 from lcnn_jax.data.timing import kept_frames_at
+from lcnn_jax.data.versions import Corrections
+from lcnn_jax.errors import ArgumentError
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
 
-# Stored with each run. Whatever changes the output of `prepare` needs a new version.
-PREPROCESSING_VERSION = 1
-
+# Stored runs depend on these; see `versions.py`.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # The depth range that keeps its contrast, relative to the subject's own size.
 _SUBJECT_RELIEF = 0.25
@@ -31,6 +34,7 @@ def prepare(clip: Clip, config: ModelConfig) -> Float[np.ndarray, "frames height
     when nearer, and 0 where it is missing, so its unit does not matter. `config.standardise` then
     rescales each channel.
     """
+    clip = as_read_for(clip, config)
     kept = kept_frames_at(clip, (np.arange(config.num_frames) + 0.5) / config.num_frames)
     distinct, repeats = np.unique(kept, return_inverse=True)
     planes = []
@@ -45,15 +49,38 @@ def prepare(clip: Clip, config: ModelConfig) -> Float[np.ndarray, "frames height
     return np.concatenate(planes, axis=-1, dtype=np.float32)[repeats]
 
 
+def as_read_for(clip: Clip, config: ModelConfig) -> Clip:
+    """The clip as the model's version of preprocessing reads it."""
+    if not isinstance(clip, Clip):
+        raise ArgumentError(
+            f"a clip is needed, not a {type(clip).__name__}: make one with read_clip(rgb=...) or "
+            "read_clip(depth=...)"
+        )
+    return clip.as_read_by(config.preprocessing_version)
+
+
+def warnings_for(clip: Clip, config: ModelConfig) -> list[str]:
+    """Reasons to doubt that the model sees the clip rightly."""
+    corrections = Corrections(config.preprocessing_version, set(clip.corrections))
+    return corrections.warnings(clip.name) + doubts(clip, streams_needed(config))
+
+
 def streams_needed(config: ModelConfig) -> tuple[StreamName, ...]:
     needed = {"depth" if channel == "depth" else "rgb" for channel in config.channels}
     return tuple(name for name in STREAM_NAMES if name in needed)
 
 
 def _colour(frames: np.ndarray, config: ModelConfig) -> np.ndarray:
-    box = Box.whole(frames)
+    box, steady = Box.whole(frames), frames
+    is_corrected = config.preprocessing_version >= 2
+    if is_corrected:
+        usual = well_exposed(frames)
+        if (usual != np.arange(len(frames))).any():
+            frames, steady = frames[settled(usual)], frames[usual]
     if config.crop:
-        box = frame_round(find_motion(frames), config.frame_size, within=box)
+        box = frame_round(
+            find_motion(steady, ignore_captions=is_corrected), config.frame_size, within=box
+        )
     planes = resample(
         np.moveaxis(frames, -1, 1).astype(np.float32, order="C"), box, config.frame_size
     )
@@ -61,6 +88,8 @@ def _colour(frames: np.ndarray, config: ModelConfig) -> np.ndarray:
 
 
 def _closeness(frames: np.ndarray, config: ModelConfig) -> np.ndarray:
+    if config.preprocessing_version >= 2 and is_lossy(frames):
+        frames = mended(frames, frames.max())
     if not frames.any():
         return np.zeros((len(frames), *config.frame_size), np.float32)
     if config.crop:

@@ -1,73 +1,105 @@
-"""The one way in for a recording, in training and in prediction alike."""
+"""Opens a recording's files or arrays, in training and in prediction alike."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip, StreamName
-from lcnn_jax.data.readers.arrays import array_stream, npy_stream, npz_stream
+from lcnn_jax.data.clip import Clip, StreamName, read_in_any_version
+from lcnn_jax.data.pairing import depth_in_step
+from lcnn_jax.data.readers.arrays import array_stream, npy_stream, npz_arrays, npz_stream
 from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.readers.folders import numbered_frames
-from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, image_stream
-from lcnn_jax.data.readers.matlab import matlab_stream
-from lcnn_jax.data.readers.video import video_stream
-from lcnn_jax.data.reduce import check_frame_counts_agree, nearest, reduce_streams
+from lcnn_jax.data.readers.folders import files_stream, numbered_frames
+from lcnn_jax.data.readers.hdf5 import HDF5_SUFFIXES, hdf5_datasets, hdf5_stream
+from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, TIFF_SUFFIXES, one_image, tiff_stream
+from lcnn_jax.data.readers.matlab import matlab_stream, matlab_variables
+from lcnn_jax.data.readers.video import VIDEO_SUFFIXES, track_titles, video_stream
+from lcnn_jax.data.reduce import reduce_streams
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.stretch import Stretch
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
 Source = str | os.PathLike[str] | np.ndarray
 
-_NUMBERING_TOLERANCE = 0.15
+CLIP_SUFFIXES = VIDEO_SUFFIXES | HDF5_SUFFIXES | TIFF_SUFFIXES | {".npy", ".npz", ".mat"}
 
 
 def read_clip(
-    rgb: Source | None = None, depth: Source | None = None, *, fps: float | None = None
+    rgb: Source | None = None,
+    depth: Source | None = None,
+    *,
+    fps: float | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    start_frame: int | None = None,
+    end_frame: int | None = None,
 ) -> Clip:
-    """Reads one recording and reduces it to a few small frames.
+    """Reads one recording, or a stretch of it, and reduces it to a few small frames.
 
     Args:
-        rgb: colour: the path of a video, a folder of frames, or a `.npy`, `.npz` or `.mat` file;
-            or an array `[frames, height, width, 3]`.
+        rgb: colour: the path of a video, a folder of frames, a TIFF stack, or a NumPy, MATLAB or
+            HDF5 file; or an array `[frames, height, width, 3]`.
         depth: depth in any unit: such a path, or an array `[frames, height, width]`.
         fps: frames a second, for sources other than video.
+        start: where the clip starts, in seconds.
+        end: where it ends.
+        start_frame: its first frame, from 0, in place of `start`.
+        end_frame: the frame after its last, in place of `end`.
 
     Raises:
         DataError: naming the file and what is wrong with it.
     """
-    return reduce_streams(*open_streams(rgb, depth), fps)
+    stretch = Stretch(start, end, start_frame, end_frame)
+    return read_in_any_version(partial(_read, rgb, depth, fps, stretch))
 
 
-def open_streams(rgb: Source | None, depth: Source | None) -> tuple[Stream | None, Stream | None]:
+def open_streams(
+    rgb: Source | None, depth: Source | None, corrections: Corrections
+) -> tuple[Stream | None, Stream | None]:
     """Opens both streams of a recording. Two folders of frames are paired by frame number."""
     rgb_folder, depth_folder = _folder(rgb), _folder(depth)
     if rgb_folder and depth_folder:
-        return _paired_folders(rgb_folder, depth_folder)
+        return _paired_folders(rgb_folder, depth_folder, corrections)
     return (
-        None if rgb is None else open_stream(rgb, "rgb"),
-        None if depth is None else open_stream(depth, "depth"),
+        None if rgb is None else open_stream(rgb, "rgb", corrections),
+        None if depth is None else open_stream(depth, "depth", corrections),
     )
 
 
-def open_stream(source: Source, kind: StreamName) -> Stream:
+def open_stream(source: Source, kind: StreamName, corrections: Corrections | None = None) -> Stream:
     """Opens a path or an array. `kind` chooses where a folder or file holds both streams."""
+    corrections = corrections or Corrections()
     if not isinstance(source, str | os.PathLike):
         with reading(f"the {kind} array", "a sequence of equal frames"):
-            return array_stream(np.asarray(source), f"the {kind} array")
+            return array_stream(np.asarray(source), f"the {kind} array", corrections)
     if folder := _folder(source):
-        return image_stream(numbered_frames(folder, kind).files, str(folder))
+        files = numbered_frames(folder, kind, corrections).files
+        return files_stream(files, str(folder), kind, corrections)
     check_source_exists(source)
     path = Path(source)
     suffix = path.suffix.lower()
-    if suffix in IMAGE_SUFFIXES:
-        raise DataError(f"{path}: is one image; give the folder that holds the clip's frames")
+    if suffix in TIFF_SUFFIXES:
+        return tiff_stream(path, kind)
+    if suffix in IMAGE_SUFFIXES or suffix == ".exr":
+        raise one_image(path)
+    if suffix in HDF5_SUFFIXES:
+        return hdf5_stream(path, kind)
     if suffix == ".npy":
-        return npy_stream(path)
+        return npy_stream(path, corrections)
     if suffix == ".npz":
-        return npz_stream(path, kind)
+        return npz_stream(path, kind, corrections)
     if suffix == ".mat":
-        return matlab_stream(path, kind)
-    return video_stream(path)
+        return matlab_stream(path, kind, corrections)
+    return video_stream(path, kind, corrections)
+
+
+def inner_names(file: Path) -> list[str]:
+    """The names of the arrays or tracks in a file that may hold both streams."""
+    listers = {".npz": npz_arrays, ".mat": matlab_variables, ".mkv": track_titles}
+    lister = (listers | dict.fromkeys(HDF5_SUFFIXES, hdf5_datasets)).get(file.suffix.lower())
+    return lister(file) if lister else []
 
 
 def check_source_exists(source: str | os.PathLike[str]) -> None:
@@ -80,6 +112,16 @@ def check_source_exists(source: str | os.PathLike[str]) -> None:
         raise DataError(f"{source}: is empty")
 
 
+def _read(
+    rgb: Source | None,
+    depth: Source | None,
+    fps: float | None,
+    stretch: Stretch,
+    corrections: Corrections,
+) -> Clip:
+    return reduce_streams(*open_streams(rgb, depth, corrections), fps, stretch, corrections)
+
+
 def _folder(source: Source | None) -> Path | None:
     # Unlike `Path.is_dir`, this does not take "" for the current folder or raise on a long name.
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
@@ -87,22 +129,17 @@ def _folder(source: Source | None) -> Path | None:
     return None
 
 
-def _paired_folders(rgb_folder: Path, depth_folder: Path) -> tuple[Stream, Stream]:
-    """Keeps colour and depth in step where either camera dropped frames."""
-    rgb_files, rgb_numbers = numbered_frames(rgb_folder, "rgb")
-    depth_files, depth_numbers = numbered_frames(depth_folder, "depth")
-    if rgb_folder.samefile(depth_folder) and rgb_files[0].name == depth_files[0].name:
+def _paired_folders(
+    rgb_folder: Path, depth_folder: Path, corrections: Corrections
+) -> tuple[Stream, Stream]:
+    rgb = numbered_frames(rgb_folder, "rgb", corrections)
+    depth = numbered_frames(depth_folder, "depth", corrections)
+    if rgb_folder.samefile(depth_folder) and rgb.files[0].name == depth.files[0].name:
         raise DataError(
             f"{rgb_folder}: given as both colour and depth, but it holds one series of frames"
         )
-    rgb = image_stream(rgb_files, str(rgb_folder))
-    depth = image_stream(depth_files, str(depth_folder))
-    check_frame_counts_agree(rgb, depth)
-    rgb_steps, depth_steps = np.diff(rgb_numbers), np.diff(depth_numbers)
-    has_gaps = (rgb_steps != 1).any() or (depth_steps != 1).any()
-    ends_apart = np.abs(rgb_numbers[[0, -1]] - depth_numbers[[0, -1]]).max()
-    share_numbering = ends_apart <= _NUMBERING_TOLERANCE * np.ptp(rgb_numbers)
-    if has_gaps and share_numbering and not np.array_equal(rgb_steps, depth_steps):
-        partners = [depth_files[at] for at in nearest(depth_numbers, rgb_numbers)]
-        depth = image_stream(partners, str(depth_folder))
-    return rgb, depth
+    names = str(rgb_folder), str(depth_folder)
+    return (
+        files_stream(rgb.files, names[0], "rgb", corrections),
+        files_stream(depth_in_step(rgb, depth, names).files, names[1], "depth", corrections),
+    )

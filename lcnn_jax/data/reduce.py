@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from lcnn_jax.data.pixels import (
     with_white_level,
 )
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.stretch import Stretch
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
 MAX_FRAMES = 116
@@ -94,33 +97,47 @@ def synchronise(rgb: Stream | None, depth: Stream | None, fps: float | None = No
     return Recording(rgb, depth, clock, depth_positions)
 
 
-def reduce_streams(rgb: Stream | None, depth: Stream | None, fps: float | None = None) -> Clip:
-    """Keeps at most `MAX_FRAMES` shrunken frames, evenly spaced in time.
+def reduce_streams(
+    rgb: Stream | None,
+    depth: Stream | None,
+    fps: float | None = None,
+    stretch: Stretch | None = None,
+    corrections: Corrections | None = None,
+) -> Clip:
+    """Keeps at most `MAX_FRAMES` shrunken frames of the stretch, evenly spaced in time.
 
-    No frame of the leading stream is repeated. The arguments are those of `synchronise`.
+    No frame of the leading stream is repeated. The first arguments are those of `synchronise`.
     """
-    recording = synchronise(rgb, depth, fps)
-    clock = recording.clock
+    recording, corrections = synchronise(rgb, depth, fps), corrections or Corrections()
+    frames = range(recording.count)
+    if stretch:
+        frames = stretch.frames(recording.count, recording.clock, recording.name)
+    clock = _clock_of(frames, recording.clock)
     # A clock that follows from `fps` is steady, and one borrowed from depth chooses no frames.
-    positions = evenly_spaced(recording.count, recording.leading.times)
+    positions = evenly_spaced(len(frames), _clock_of(frames, recording.leading.times))
+    in_file = frames.start + positions
 
     colour_kept = depth_kept = None
     if rgb is not None:
         colour_kept = with_white_level(
-            rgb, lambda white: stack_colour(colour_frames(rgb, positions, white))
+            rgb, lambda white: stack_colour(colour_frames(rgb, in_file, white)), corrections
         )
     if depth is not None:
-        depth_kept = stack_depth(depth_frames(depth, recording.depth_positions[positions]))
+        depth_kept = stack_depth(
+            depth_frames(depth, recording.depth_positions[in_file], corrections)
+        )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
     return Clip(
         rgb=colour_kept,
         depth=depth_kept,
         positions=positions,
-        source_frames=recording.count,
+        source_frames=len(frames),
         times=None if clock is None else clock[positions],
         duration=None if clock is None else float(clock[-1]),
-        name=recording.name,
+        name=f"{recording.name} ({stretch})" if stretch else recording.name,
+        start_frame=frames.start,
+        start_seconds=0.0 if recording.clock is None else float(recording.clock[frames.start]),
     )
 
 
@@ -140,12 +157,12 @@ def strictly_rising(positions: np.ndarray, last: int) -> np.ndarray:
     return rank + np.minimum(np.maximum.accumulate(positions - rank), last - rank[-1])
 
 
-def check_frame_counts_agree(rgb: Stream, depth: Stream) -> None:
-    """Refuses streams without clocks whose lengths no pair of frame rates explains."""
-    if max(rgb.count, depth.count) > _MAX_COUNT_RATIO * min(rgb.count, depth.count):
+def check_frame_counts_agree(counts: tuple[int, int], names: tuple[str, str]) -> None:
+    """Refuses colour and depth without clocks whose lengths no pair of frame rates explains."""
+    if max(counts) > _MAX_COUNT_RATIO * min(counts):
         raise DataError(
-            f"{rgb.name} and {depth.name} cannot be one recording: "
-            f"colour has {rgb.count} frames and depth {depth.count}"
+            f"{names[0]} and {names[1]} cannot be one recording: "
+            f"colour has {counts[0]} frames and depth {counts[1]}"
         )
 
 
@@ -159,8 +176,8 @@ def _clocks(streams: list[Stream], fps: float | None) -> list[np.ndarray | None]
     if fps is None:
         return clocks
     name = streams[0].name
-    if not (math.isfinite(fps) and fps > 0):
-        raise DataError(f"{name}: fps must be a positive number, not {fps}")
+    if not (isinstance(fps, Real) and 0 < fps < math.inf):
+        raise DataError(f"{name}: fps must be a positive number, not {fps!r}")
     rates = []
     for index, stream in enumerate(streams):
         if stream.times is None:
@@ -184,6 +201,10 @@ def is_steady(clock: np.ndarray | None) -> bool:
     return bool(np.abs(starts - even).max() < interval / 4)
 
 
+def _clock_of(frames: range, clock: np.ndarray | None) -> np.ndarray | None:
+    return None if clock is None else clock[frames.start : frames.stop + 1] - clock[frames.start]
+
+
 def _stretched(clock: np.ndarray, count: int) -> np.ndarray:
     """A clock for `count` frames that span the same time, at the same varying pace."""
     return np.interp(np.linspace(0, len(clock) - 1, count + 1), np.arange(len(clock)), clock)
@@ -195,7 +216,7 @@ def _aligned(
     """The depth frame that goes with each colour frame."""
     (rgb, depth), (rgb_clock, depth_clock) = streams, clocks
     if rgb_clock is None or depth_clock is None:
-        check_frame_counts_agree(rgb, depth)
+        check_frame_counts_agree((rgb.count, depth.count), (rgb.name, depth.name))
         if rgb.count == depth.count or (is_steady(rgb_clock) and is_steady(depth_clock)):
             return nearest(np.arange(depth.count), positions * depth.count / rgb.count)
         duration = next(clock[-1] for clock in clocks if clock is not None)

@@ -1,6 +1,6 @@
 """From what the user types to a `Dataset`. TFDS is imported only for a built dataset."""
 
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
 from lcnn_jax.data.class_folders import list_class_folders
@@ -8,13 +8,13 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.manifest import list_manifest
 from lcnn_jax.data.store.catalogue import builder_names, make_builder, name_hint
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, require_path
 
 
 def open_dataset(
-    data: str | Path, *, data_dir: Path | None = None, labelled: bool = True
+    data: str | PathLike[str], *, data_dir: Path | None = None, labelled: bool = True
 ) -> Dataset:
-    """Opens a built dataset by name, a folder with a subfolder per class, or a CSV manifest.
+    """Opens a built dataset by name, a folder with a subfolder per class, or a manifest.
 
     Args:
         data: text that names both a built dataset and a folder is refused: write `./NAME` for the
@@ -26,12 +26,12 @@ def open_dataset(
 
 
 def list_dataset(
-    data: str | Path, *, data_dir: Path | None = None, labelled: bool = True
+    data: str | PathLike[str], *, data_dir: Path | None = None, labelled: bool = True
 ) -> Listing:
     """As `open_dataset`, but keeps the clips that are listed rightly beside the problems."""
-    path = Path(data).expanduser()
-    name = str(data).removeprefix("tfds:")
-    if name != str(data) or (_is_dataset_name(name) and not path.exists()):
+    path = require_path("data", data)
+    name = fspath(data).removeprefix("tfds:")
+    if name != fspath(data) or (_is_dataset_name(name) and not path.exists()):
         return Listing(make_builder(name, data_dir).open())
     if isinstance(data, str) and _is_dataset_name(name) and _is_built(name, data_dir):
         raise DataError(
@@ -48,7 +48,7 @@ def list_dataset(
 def as_dataset(data: Dataset | str | PathLike[str]) -> Dataset:
     if isinstance(data, Dataset):
         return data
-    return open_dataset(data if isinstance(data, str) else Path(data))
+    return open_dataset(data)
 
 
 def _is_dataset_name(text: str) -> bool:
@@ -58,5 +58,5 @@ def _is_dataset_name(text: str) -> bool:
 def _is_built(name: str, data_dir: Path | None) -> bool:
     try:
         return Path(make_builder(name, data_dir).data_dir).exists()
-    except DataError:  # No such config: it can only be a path.
+    except DataError:  # No such config, or no TFDS: it can only be a path.
         return False

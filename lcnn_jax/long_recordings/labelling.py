@@ -1,5 +1,6 @@
 """Finds and labels the activities of a long recording."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from os import PathLike
@@ -11,13 +12,16 @@ from lcnn_jax.data.pixels import with_white_level
 from lcnn_jax.data.prepare import streams_needed
 from lcnn_jax.data.read import Source, open_streams
 from lcnn_jax.data.reduce import Recording, synchronise
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.long_recordings.activities import Activity, Timeline
 from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
 from lcnn_jax.long_recordings.playback import Playback
 from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
 from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
-from lcnn_jax.trained import Model, load
+from lcnn_jax.trained import Model, as_model
+
+_log = logging.getLogger(__name__)
 
 
 def timeline(
@@ -39,8 +43,9 @@ def timeline(
             as long as the run's training clips.
     """
     given = None if window is None else window_lengths(window)
-    recording = synchronise(*open_streams(rgb, depth), fps)
-    model = run if isinstance(run, Model) else load(run)
+    model = as_model(run)
+    corrections = Corrections(model.config.preprocessing_version)
+    recording = synchronise(*open_streams(rgb, depth, corrections), fps)
     for stream in streams_needed(model.config):
         if getattr(recording, stream) is None:
             raise DataError(f"{recording.name}: the model needs {stream}, which was not given")
@@ -50,15 +55,25 @@ def timeline(
             "an activity's usual length, as --window 60 for frames or --window 2.5s"
         )
     ticks = choose_ticks(recording, given or model.description.lengths)
-    label = partial(_label, model, recording, *ticks)
-    return label(255) if recording.rgb is None else with_white_level(recording.rgb, label)
+    label = partial(_label, model, recording, corrections, *ticks)
+    found = with_white_level(recording.rgb, label, corrections) if recording.rgb else label(255)
+    for text in corrections.warnings(recording.name):
+        _log.warning("warning: %s", text)
+    return found
 
 
 def _label(
-    model: Model, recording: Recording, positions: np.ndarray, lengths: Lengths, white: int
+    model: Model,
+    recording: Recording,
+    corrections: Corrections,
+    positions: np.ndarray,
+    lengths: Lengths,
+    white: int,
 ) -> Timeline:
     streams = streams_needed(model.config)
-    playback = Playback(recording, streams, positions, lengths, white, memory_needed(lengths))
+    playback = Playback(
+        recording, corrections, streams, positions, lengths, white, memory_needed(lengths)
+    )
     windows: list[Window] = []
 
     def clips() -> Iterator[Clip]:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from lcnn_jax.data.clip import Clip, StreamName
+from lcnn_jax.data.lossy_depth import mended_in_turn
 from lcnn_jax.data.pixels import colour_frames, depth_frames, stack_colour, stack_depth
 from lcnn_jax.data.reduce import Recording, evenly_spaced
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.long_recordings.motion import Motion, lookahead, measure_motion
 from lcnn_jax.long_recordings.tape import Tape, read_ahead
 from lcnn_jax.long_recordings.ticks import Lengths
@@ -20,6 +22,7 @@ class Playback:
 
     Args:
         recording: the streams.
+        corrections: those of the model's version of preprocessing.
         streams: which of them to decode.
         positions: the source frame at each tick.
         lengths: of activities.
@@ -30,6 +33,7 @@ class Playback:
     def __init__(
         self,
         recording: Recording,
+        corrections: Corrections,
         streams: Sequence[StreamName],
         positions: np.ndarray,
         lengths: Lengths,
@@ -40,7 +44,9 @@ class Playback:
         self._name = recording.name
         self._frames = {
             stream: Tape(
-                _decoded(recording, stream, positions, white), count, memory + lookahead(lengths)
+                _decoded(recording, corrections, stream, positions, white),
+                count,
+                memory + lookahead(lengths),
             )
             for stream in streams
         }
@@ -63,13 +69,19 @@ class Playback:
 
 
 def _decoded(
-    recording: Recording, stream: StreamName, positions: np.ndarray, white: int
+    recording: Recording,
+    corrections: Corrections,
+    stream: StreamName,
+    positions: np.ndarray,
+    white: int,
 ) -> Iterator[np.ndarray]:
     source = getattr(recording, stream)
     if stream == "rgb":
         frames = colour_frames(source, positions, white)
     else:
-        frames = depth_frames(source, recording.depth_positions[positions])
+        frames = depth_frames(source, recording.depth_positions[positions], corrections)
+        if corrections.version >= 2:
+            frames = mended_in_turn(frames)
     return read_ahead(frames, batch=32, batches=4)
 
 

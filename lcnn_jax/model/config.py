@@ -1,11 +1,20 @@
-"""Everything that fixes a model's shape."""
+"""A model's settings: its input, its shape and its search."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from lcnn_jax.choices import Channel, DropoutPlace, Precision
-from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count
+from lcnn_jax.data.versions import PREPROCESSING_VERSION
+from lcnn_jax.errors import (
+    SettingError,
+    make_plain,
+    require_choice,
+    require_count,
+    require_flag,
+    require_known,
+    require_number,
+)
 from lcnn_jax.model.lite import LiteNetwork
 from lcnn_jax.model.paper import PaperNetwork
 from lcnn_jax.model.resnet import ResNetNetwork
@@ -41,6 +50,7 @@ class ModelConfig:
         alignment_weight: how much a score falls when its segmentation misfits the phases that the
             model learns for the class. 0 learns none, as in the paper.
         precision: of every matrix product. `highest` is float32 on all devices.
+        preprocessing_version: of reading and `prepare`. A stored run keeps its own.
     """
 
     num_classes: int
@@ -59,10 +69,12 @@ class ModelConfig:
     dropout_place: DropoutPlace = "outputs"
     alignment_weight: float = 0.0
     precision: Precision = "highest"
+    preprocessing_version: int = PREPROCESSING_VERSION
 
     @classmethod
     def paper(cls, num_classes: int, **changes: Any) -> "ModelConfig":
         """The network of section 4.2."""
+        require_known(changes, [field.name for field in fields(cls)])
         return cls(num_classes=num_classes, **{"subnetwork": PaperNetwork(), **changes})
 
     @classmethod
@@ -95,10 +107,11 @@ class ModelConfig:
             "dropout_place": "inputs",
             "alignment_weight": 2.0,
         }
-        config = cls(num_classes=num_classes, **(preset | changes))
-        if config.segment_lengths is not None:
-            return config
-        return replace(config, segment_lengths=wide_limits(config.num_intervals, config.num_parts))
+        settings = preset | changes
+        if settings.get("segment_lengths") is None:
+            grid = cls.paper(num_classes, **(settings | {"equal_segments": True}))
+            settings["segment_lengths"] = wide_limits(grid.num_intervals, grid.num_parts)
+        return cls.paper(num_classes, **settings)
 
     @property
     def num_intervals(self) -> int:
@@ -130,7 +143,11 @@ class ModelConfig:
         equal = self.num_intervals / self.num_parts
         relative_to_paper = equal / (29 / 4)
         shortest = min(max(1, round(5 * relative_to_paper)), math.floor(equal))
-        return shortest, max(round(9 * relative_to_paper), math.ceil(equal))
+        longest = max(round(9 * relative_to_paper), math.ceil(equal))
+        count = count_segmentations(self.num_intervals, self.num_parts, shortest, longest)
+        if count > MAX_SEGMENTATIONS:
+            return wide_limits(self.num_intervals, self.num_parts)
+        return shortest, longest
 
     def __post_init__(self) -> None:
         make_plain(self)
@@ -140,10 +157,13 @@ class ModelConfig:
         require_count("num_anchors", self.num_anchors, least=2, most=MAX_ANCHORS)
         require_choice("dropout_place", self.dropout_place, DropoutPlace)
         require_choice("precision", self.precision, Precision)
-        if not 0 <= self.dropout < 1:
-            raise SettingError(f"dropout must be at least 0 and below 1, not {self.dropout}")
-        if not 0 <= self.alignment_weight < math.inf:
-            raise SettingError(f"alignment_weight must be at least 0, not {self.alignment_weight}")
+        require_count(
+            "preprocessing_version", self.preprocessing_version, most=PREPROCESSING_VERSION
+        )
+        require_number("dropout", self.dropout, below=1)
+        require_number("alignment_weight", self.alignment_weight)
+        for name in ("crop", "standardise", "equal_segments"):
+            require_flag(name, getattr(self, name))
         self._check_frames()
         self._check_segments()
         if not isinstance(self.subnetwork, SubNetwork):
@@ -156,7 +176,8 @@ class ModelConfig:
 
     def _check_frames(self) -> None:
         known = set(get_args(Channel))
-        if not self.channels or len(known & set(self.channels)) != len(self.channels):
+        names = self.channels if isinstance(self.channels, tuple) else ()
+        if not names or len(known & set(map(str, names))) != len(names):
             raise SettingError(
                 f"channels must be a tuple of distinct names from {sorted(known)}, "
                 f"not {self.channels!r}"
@@ -182,7 +203,9 @@ class ModelConfig:
             raise SettingError(f"there is no way to cut {cuts}")
         if count > MAX_SEGMENTATIONS:
             raise SettingError(
-                f"there are {count:,} ways to cut {cuts}; the limit is {MAX_SEGMENTATIONS:,}"
+                f"there are {count:,} ways to cut {cuts}; the limit is {MAX_SEGMENTATIONS:,}. "
+                "Narrow segment_lengths, set equal_segments, or give a num_anchors a little above "
+                "a multiple of num_parts"
             )
 
 

@@ -1,5 +1,6 @@
 """The whole network: sub-networks, the fully connected layer and the linear classifier."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -127,7 +128,7 @@ def init(key: Array, config: ModelConfig, *, pretrained: Params | None = None) -
     return _draw(key, config, inputs.shape) | frozen
 
 
-@jax.jit(static_argnames=("config", "shape"))
+@partial(jax.jit, static_argnames=("config", "shape"))
 def _draw(key: Array, config: ModelConfig, shape: tuple[int, ...]) -> Params:
     candidates = _chosen_segments(jnp.asarray(segmentations(config)[:1]), config)
     return dict(_Network(config).init(key, jnp.zeros(shape), candidates, False))

@@ -32,7 +32,7 @@ class Inference(NamedTuple):
     features: Float[Array, "batch features"]
 
 
-@jax.jit(static_argnames=("config", "train"))
+@partial(jax.jit, static_argnames=("config", "train"))
 def score_segmentations(
     params: Params,
     videos: Videos,
@@ -53,7 +53,7 @@ def score_segmentations(
     return forward(params, precompute(params, videos, config), config, train=train, key=key).scores
 
 
-@jax.jit(static_argnames="config")
+@partial(jax.jit, static_argnames="config")
 def infer(
     params: Params,
     videos: Videos,
@@ -73,7 +73,7 @@ def infer(
     return search(params, inputs, config, labels)
 
 
-@jax.jit(static_argnames="config")
+@partial(jax.jit, static_argnames="config")
 def search(
     params: Params, inputs: Array, config: ModelConfig, labels: Int[Array, " batch"] | None
 ) -> Inference:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+
+from lcnn_jax.files import write_atomically
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
@@ -77,10 +80,11 @@ def save_contact_sheet(
             name = _tail(cell.name, _CAPTION_LENGTH - len(label))
             write(left, top - 6, label, weight="bold")
             write(left + strip_width - _SEAM, top - 6, name, ha="right", size=8, color="#555555")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    picture = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(path, format="png", dpi=_DPI, metadata={"Software": _SOFTWARE})
+        figure.savefig(picture, format="png", dpi=_DPI, metadata={"Software": _SOFTWARE})
+    write_atomically(path, picture.getvalue())
 
 
 def is_contact_sheet(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import TYPE_CHECKING
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from lcnn_jax.data.clip import Clip, StreamName
 from lcnn_jax.data.reduce import nearest
 from lcnn_jax.errors import SettingError
+from lcnn_jax.files import write_atomically
 
 if TYPE_CHECKING:
     from lcnn_jax.trained import Prediction
@@ -38,7 +41,7 @@ def filmstrip(
         annotated: true boundaries to mark, as source frames.
     """
     parts = len(prediction.segments)
-    strips = part_strips(clip, [0, *(part.end_frame for part in prediction.segments)])
+    strips = part_strips(clip, prediction.cuts)
     width = 12
     height = width / parts * strips[0].shape[0] / strips[0].shape[1]
     figure = Figure(figsize=(width, height + 2.1), layout="constrained")
@@ -53,13 +56,17 @@ def filmstrip(
     return figure
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """Save in the format that the file's ending names."""
-    formats = figure.canvas.get_supported_filetypes()
-    if path.suffix[1:].lower() not in formats:
+def picture_format(path: Path) -> str:
+    """The format that the file's ending names."""
+    if (ending := path.suffix[1:].lower()) not in FigureCanvasBase.get_supported_filetypes():
         raise SettingError(f"{path}: end the name with a picture format: .png, .svg or .pdf")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=120)
+    return ending
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=picture_format(path), dpi=120)
+    write_atomically(path, picture.getvalue())
 
 
 def pictures(clip: Clip, stream: StreamName) -> np.ndarray:
@@ -109,11 +116,11 @@ def _draw_parts(axes: Axes, clip: Clip, prediction: Prediction, annotated: Seque
         axes.axvspan(part.start_frame, part.end_frame, color=part_colour(index), linewidth=0)
         middle = (part.start_frame + part.end_frame) / 2
         axes.text(middle, 0.5, str(index + 1), ha="center", va="center", color="w", weight="bold")
-    cuts = [(0, prediction.segments[0].start_seconds)]
+    cuts = [(clip.start_frame, prediction.segments[0].start_seconds)]
     cuts += [(part.end_frame, part.end_seconds) for part in prediction.segments]
     labels = [f"frame {at}" + ("" if time is None else f"\n{time:.2f} s") for at, time in cuts]
     axes.set_xticks([at for at, _ in cuts], labels)
-    axes.set(xlim=(0, clip.source_frames), ylim=(0, 1))
+    axes.set(xlim=(cuts[0][0], cuts[-1][0]), ylim=(0, 1))
     if annotated:
         axes.plot(annotated, [1] * len(annotated), "kv", clip_on=False, label="true boundary")
         axes.figure.legend(loc="lower right", frameon=False)

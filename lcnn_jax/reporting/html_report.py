@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.errors import RunError, SettingError
+from lcnn_jax.errors import RunError, SettingError, require_path
 from lcnn_jax.files import write_atomically
 from lcnn_jax.reporting.metrics import Evaluation
 from lcnn_jax.training.description import Description
@@ -58,9 +58,8 @@ class HtmlReport:
 
 
 def report_file(report: str | PathLike[str]) -> Path:
-    """Checked before the work starts, so that a slip cannot overwrite a manifest or a run."""
-    path = Path(report).expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+    path = require_path("report", report)
+    if path.suffix.lower() not in (".html", ".htm"):
         raise SettingError(f"{path}: the report needs a file whose name ends in .html")
     return path
 
@@ -75,7 +74,6 @@ def safe_name(dataset: Dataset, scope: str) -> str:
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
         raise RunError(

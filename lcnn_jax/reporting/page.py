@@ -75,9 +75,14 @@ def _parts(outcome: Outcome, clip: Clip) -> list[dict[str, Any]]:
     """Each sub-activity's picture, and where it lies in the clip."""
     seconds = seconds_at(clip, np.array(outcome.cuts))
     if seconds is None:
-        spans = [f"frames {start} to {end}" for start, end in pairwise(outcome.cuts)]
+        spans = [
+            f"frames {start} to {end}"
+            for start, end in pairwise(np.add(outcome.cuts, clip.start_frame))
+        ]
     else:
-        spans = [f"{start:.2f} to {end:.2f} s" for start, end in pairwise(seconds)]
+        spans = [
+            f"{start:.2f} to {end:.2f} s" for start, end in pairwise(clip.start_seconds + seconds)
+        ]
     strips = part_strips(_without_empty_margins(clip), outcome.cuts)
     parts = zip(strips, spans, np.diff(outcome.cuts), strict=True)
     return [

@@ -1,12 +1,18 @@
 """A run's Orbax checkpoint. It holds host arrays, so it opens on any number of devices."""
 
+import json
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
+from lcnn_jax.errors import RunError
+from lcnn_jax.files import sync_tree
 from lcnn_jax.model.subnetwork import Params
+from lcnn_jax.training.description import hash_arrays
 
 
 class Checkpoint(NamedTuple):
@@ -17,44 +23,59 @@ class Checkpoint(NamedTuple):
         optimizer: the optimizer's state and the step count, as a flat list of arrays.
         history: the metrics of every epoch so far.
         finished: whether training is over.
+        run: the hash of the `run.json` that it belongs to. Format 1 has none.
     """
 
     params: Params
     optimizer: list[Any]
     history: list[dict[str, Any]]
     finished: bool
+    run: str | None = None
+
+
+def saved_epochs(folder: Path) -> list[int]:
+    """The latest first. There are several only after a kill, or a copy from another run."""
+    return sorted(
+        (int(path.name) for path in folder.glob("*") if path.name.isdigit()), reverse=True
+    )
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
-    """Replace the checkpoint. The old one stays until the new one is whole."""
+    """Replace the checkpoint. The old one stays until the new one is whole, and on the disk."""
     arrays = jax.device_get({"params": checkpoint.params, "optimizer": checkpoint.optimizer})
+    progress = {name: getattr(checkpoint, name) for name in ("history", "finished", "run")}
     items = ocp.args.Composite(
         state=ocp.args.PyTreeSave(arrays),
-        progress=ocp.args.JsonSave(
-            {"history": checkpoint.history, "finished": checkpoint.finished}
-        ),
-    )
-    options = ocp.CheckpointManagerOptions(
-        max_to_keep=1,
-        enable_async_checkpointing=False,
-        multiprocessing_options=_alone(),
-        create=False,
+        progress=ocp.args.JsonSave(progress | {"checksum": _checksum(arrays, progress)}),
     )
     folder.mkdir(exist_ok=True)
+    epoch = len(checkpoint.history)
+    shutil.rmtree(folder / str(epoch), ignore_errors=True)  # Another run's, or a damaged one.
+    options = ocp.CheckpointManagerOptions(
+        enable_async_checkpointing=False, multiprocessing_options=_alone(), create=False
+    )
     with ocp.CheckpointManager(folder.resolve(), options=options) as manager:
-        manager.save(len(checkpoint.history), args=items)
+        manager.save(epoch, args=items, force=True)
+    sync_tree(folder)
+    for other in set(saved_epochs(folder)) - {epoch}:
+        shutil.rmtree(folder / str(other))
 
 
-def load_checkpoint(folder: Path) -> Checkpoint | None:
-    """The latest checkpoint, if there is one. Nothing is written."""
-    steps = [int(path.name) for path in folder.glob("*") if path.name.isdigit()]
-    if not steps:
-        return None
+def load_checkpoint(folder: Path, epoch: int) -> Checkpoint:
+    """Nothing is written."""
     items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), progress=ocp.args.JsonRestore())
     handler = ocp.CompositeCheckpointHandler()
     with ocp.Checkpointer(handler, multiprocessing_options=_alone()) as checkpointer:
-        stored = checkpointer.restore(folder.resolve() / str(max(steps)), args=items)
-    return Checkpoint(**stored.state, **stored.progress)
+        stored = checkpointer.restore(folder.resolve() / str(epoch), args=items)
+    progress = dict(stored.progress)
+    if "run" in progress and progress.pop("checksum") != _checksum(stored.state, progress):
+        raise RunError("its checkpoint is damaged: the checksum does not match")
+    return Checkpoint(**stored.state, **progress)
+
+
+def _checksum(arrays: dict[str, Any], progress: dict[str, Any]) -> str:
+    text = json.dumps(progress, sort_keys=True).encode()
+    return hash_arrays(np.frombuffer(text, np.uint8), *jax.tree.leaves(arrays))
 
 
 def _alone() -> Any:

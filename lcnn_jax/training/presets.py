@@ -5,7 +5,7 @@ from typing import Any
 
 from lcnn_jax.choices import Channel, Preset
 from lcnn_jax.data.clip import StreamName
-from lcnn_jax.errors import SettingError, require_choice
+from lcnn_jax.errors import SettingError, require_choice, require_known
 from lcnn_jax.model.config import ModelConfig
 from lcnn_jax.training.settings import TrainSettings
 
@@ -39,8 +39,7 @@ def resolve_preset(
     )
     if "num_classes" in changes:
         raise SettingError("num_classes is taken from the data")
-    if unknown := changes.keys() - model.keys() - learning.keys():
-        raise SettingError(f"there is no setting called {', '.join(sorted(unknown))}")
+    require_known(changes, [field.name for field in (*fields(ModelConfig), *fields(TrainSettings))])
     colour: Channel = "grey" if preset == "paper" else "colour"
     model.setdefault("channels", tuple(colour if name == "rgb" else name for name in streams))
     config = getattr(ModelConfig, preset)(num_classes, **model)

@@ -2,14 +2,17 @@
 
 import csv
 import errno
+import hashlib
 import io
+import json
 import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +20,11 @@ import jax
 
 from lcnn_jax.errors import RunError
 from lcnn_jax.files import exclusive, is_vacant, write_atomically
-from lcnn_jax.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from lcnn_jax.run_files import CHECKPOINTS, DESCRIPTION, FINGERPRINTS, METRICS
+from lcnn_jax.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint, saved_epochs
 from lcnn_jax.training.description import Description
+from lcnn_jax.training.seen import Fingerprints, SeenClips, fingerprints_file, read_fingerprints
 
-_DESCRIPTION, _METRICS, _CHECKPOINT = "run.json", "metrics.csv", "checkpoint"
 _UNFINISHED_SAVES = "*.orbax-checkpoint-tmp*"
 _ROOM_FOR_METADATA = 2**17
 
@@ -31,11 +35,11 @@ class RunFolder:
 
     @property
     def _description_file(self) -> Path:
-        return self.path / _DESCRIPTION
+        return self.path / DESCRIPTION
 
     @property
     def _checkpoints(self) -> Path:
-        return self.path / _CHECKPOINT
+        return self.path / CHECKPOINTS
 
     @property
     def exists(self) -> bool:
@@ -71,15 +75,69 @@ class RunFolder:
             write_atomically(self._description_file, description.to_json())
 
     def checkpoint(self) -> Checkpoint | None:
-        """The latest checkpoint, even while a training command is replacing it."""
+        """The run's latest checkpoint, even while a training command is replacing it."""
         while True:
             before = set(self._checkpoints.glob("*"))
             try:
-                with self.reading():
-                    return load_checkpoint(self._checkpoints)
+                return self._own_checkpoint()
             except RunError:
                 if set(self._checkpoints.glob("*")) == before:
                     raise
+
+    def _own_checkpoint(self) -> Checkpoint | None:
+        """A copy of this run may lie over another, whose checkpoint is then still there."""
+        epochs, failure = saved_epochs(self._checkpoints), None
+        for epoch in epochs:
+            try:
+                with self.reading():
+                    checkpoint = load_checkpoint(self._checkpoints, epoch)
+                    if self._owns(checkpoint, has_rivals=len(epochs) > 1):
+                        return checkpoint
+                    raise RunError(
+                        f"its weights were not trained under this {DESCRIPTION}, which has been "
+                        "edited or is from another run"
+                    )
+            except RunError as error:
+                failure = failure or error
+        if failure:
+            raise failure
+        return None
+
+    def _owns(self, checkpoint: Checkpoint, *, has_rivals: bool) -> bool:
+        if checkpoint.run or self._stored()["format_version"] > 1:
+            return checkpoint.run == self._id()
+        if not has_rivals:
+            return True
+        # Format 1 names no run, but its first epoch's loss and time tell it from any other.
+        with (self.path / METRICS).open(encoding="utf-8") as file:
+            first = next(csv.DictReader(file))
+        return all(
+            float(first[name]) == checkpoint.history[0][name] for name in ("loss", "seconds")
+        )
+
+    def _stored(self) -> dict[str, Any]:
+        return json.loads(self._description_file.read_text(encoding="utf-8"))
+
+    def _id(self) -> str:
+        """A hash of the description as it is stored, which no upgrade changes."""
+        return hashlib.sha256(json.dumps(self._stored(), sort_keys=True).encode()).hexdigest()[:32]
+
+    def seen_clips(self) -> SeenClips:
+        return SeenClips(
+            self.description().seen,
+            partial(RunFolder(self.path.absolute())._fingerprints, self._id()),
+        )
+
+    def keep_fingerprints(self, make: Callable[[], Fingerprints]) -> None:
+        """Unless the run has its own already."""
+        with suppress(RunError):  # Damaged ones are made again.
+            if self._fingerprints(self._id()):
+                return
+        write_atomically(self.path / FINGERPRINTS, fingerprints_file(make(), self._id()))
+
+    def _fingerprints(self, run_id: str) -> Fingerprints | None:
+        with self.reading():
+            return read_fingerprints(self.path / FINGERPRINTS, run_id)
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Replace the checkpoint, or raise `OSError` and leave the old one."""
@@ -87,7 +145,7 @@ class RunFolder:
         self._require_room(checkpoint)
         try:
             with _without_logged_tracebacks():
-                save_checkpoint(self._checkpoints, checkpoint)
+                save_checkpoint(self._checkpoints, checkpoint._replace(run=self._id()))
         except ValueError as error:
             raise _as_os_error(error) from error
         finally:
@@ -112,7 +170,7 @@ class RunFolder:
         writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history)
-        write_atomically(self.path / _METRICS, text.getvalue())
+        write_atomically(self.path / METRICS, text.getvalue())
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -124,15 +182,6 @@ class RunFolder:
         except Exception as error:  # Orbax and TensorStore report damage in many ways
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise RunError(f"{self.path} is damaged or unreadable ({cause})") from error
-
-
-def run_owning(path: Path) -> Path | None:
-    """The run folder, if any, that keeps this path for its own files."""
-    path = path.resolve()
-    for each in (path, *path.parents):
-        if each.name in (_DESCRIPTION, _METRICS, _CHECKPOINT) and RunFolder(each.parent).exists:
-            return each.parent
-    return None
 
 
 @contextmanager

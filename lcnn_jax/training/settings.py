@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lcnn_jax.choices import Loss, Objective, Optimizer, Schedule
-from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count
+from lcnn_jax.errors import make_plain, require_choice, require_count, require_flag, require_number
 
 # Left open, the number of epochs gives about this many steps, within these limits.
 _STEPS = 2200
@@ -73,11 +73,11 @@ class TrainSettings:
         if not callable(self.loss):
             require_choice("loss", self.loss, Loss)
         for name in ("temperature", "hinge_weight", "network_rate", "classifier_rate"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise SettingError(f"{name} must be above 0, not {getattr(self, name)}")
+            require_number(name, getattr(self, name), positive=True)
         for name in ("radius_weight", "alpha", "momentum", "weight_decay", "tolerance"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise SettingError(f"{name} must be at least 0, not {getattr(self, name)}")
+            require_number(name, getattr(self, name))
+        for name in ("augment", "balance_classes"):
+            require_flag(name, getattr(self, name))
 
     def for_clips(self, count: int) -> "TrainSettings":
         """These settings with the batch size and epochs settled for `count` training clips."""

@@ -1,6 +1,7 @@
 """One jitted update of the classifier and the network: steps (ii) and (iii) of Algorithm 1."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +49,7 @@ def initial_state(params: Params, settings: TrainSettings, total_steps: int) -> 
     return State(params, optimizer, jnp.zeros((), jnp.int32))
 
 
-@jax.jit(static_argnames=("config", "settings", "total_steps"))
+@partial(jax.jit, static_argnames=("config", "settings", "total_steps"))
 def train_step(
     state: State,
     batch: Batch,

@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from lcnn_jax import read_clip
 from lcnn_jax.errors import DataError
 from tests.builders.trees import (
     archive,
@@ -13,6 +14,7 @@ from tests.builders.trees import (
     depth_numbers,
     put,
 )
+from tests.recordings import assert_same_clip
 
 LABELING = "Subject1_annotations/having_meal/labeling.txt"
 
@@ -69,7 +71,6 @@ def test_a_dropped_frame_shifts_neither_the_pairs_nor_the_boundaries(source, cap
 
     assert depth_numbers(example) == example.read().rgb[:, 0, 0, 0].tolist() == [1, 3, 4, 5, 6]
     assert example.boundaries == (3,)
-    assert "left out 1 frames" in caplog.text
     assert "has 1 clips, but a complete copy has 124" in caplog.text
 
 
@@ -94,3 +95,13 @@ def test_foreign_folders_are_refused(source, subject, activity, message):
     cad120_video(source, subject, activity, "0510182019")
     with pytest.raises(DataError, match=message):
         build("cad120", source)
+
+
+def test_frames_are_paired_as_read_clip_pairs_them(source):
+    video = cad120_video(source, 1, "having_meal", "0510182019", range(1, 21))
+    (video / "Depth_7.png").unlink()
+
+    (example,) = build("cad120", source)
+
+    assert depth_numbers(example) == [*range(1, 7), 6, *range(8, 21)]
+    assert_same_clip(example.read(), read_clip(video, video))

@@ -60,7 +60,7 @@ def test_only_a_change_to_the_source_or_the_reduction_rebuilds(source, writes, m
     assert build("utd_mhad", source).classes == ("swipe-left", "swipe-right")
     file.unlink()
     assert values(build("utd_mhad", source)) == [300]
-    monkeypatch.setattr(builder, "MAX_FRAMES", 50)
+    monkeypatch.setattr(builder, "PREPROCESSING_VERSION", 50)
     build("utd_mhad", source)
     assert len(writes) == 5
 

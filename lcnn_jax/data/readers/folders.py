@@ -1,28 +1,29 @@
-"""Finds one stream's frames in a folder, and their order."""
+"""Finds one stream's frames in a folder, and decodes them."""
 
 import re
 from collections import defaultdict
-from decimal import Decimal
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from importlib.resources.abc import Traversable
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from lcnn_jax.data.clip import StreamName
 from lcnn_jax.data.limits import check_frame_count
+from lcnn_jax.data.readers.arrays import npy_frame
+from lcnn_jax.data.readers.exr import exr_frame
 from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, is_stray
-from lcnn_jax.data.readers.names import choose_by_name, named_stream
+from lcnn_jax.data.readers.frame_order import NumberedFrames, in_order
+from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, image_frame
+from lcnn_jax.data.readers.names import choose_by_name, is_stray, named_stream
+from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
+FRAME_FORMATS = "PNG, JPEG, TIFF, EXR or .npy files"
+
 _SAME_FORMAT = {".jpeg": ".jpg", ".tiff": ".tif"}
-
-
-class NumberedFrames(NamedTuple):
-    """Frame files in order, and the rising numbers in their names."""
-
-    files: list[Path]
-    numbers: np.ndarray
+_ARRAY_SUFFIXES = (".npy", ".exr")
 
 
 def visible_entries(folder: Path) -> list[Path]:
@@ -31,47 +32,49 @@ def visible_entries(folder: Path) -> list[Path]:
 
 
 def frame_series(folder: Path) -> dict[str, list[Path]]:
-    """The folder's images, grouped by the pattern of their names, such as `rgb_#.png`."""
+    """The folder's frames, grouped by the pattern of their names, such as `rgb_#.png`."""
     series = defaultdict(list)
     for file in visible_entries(folder):
         suffix = file.suffix.lower()
-        if suffix in IMAGE_SUFFIXES:
+        if suffix in IMAGE_SUFFIXES or suffix in _ARRAY_SUFFIXES:
             pattern = re.sub(r"\d+", "#", file.stem.lower()) + _SAME_FORMAT.get(suffix, suffix)
             series[pattern].append(file)
-    return series
+    # What lies beside images may be their poses, or the values that they are a picture of.
+    pictured = {named_stream(name) for name in series if not name.endswith(_ARRAY_SUFFIXES)}
+    pictured |= {None} if pictured else set()
+    return {
+        name: files
+        for name, files in series.items()
+        if not name.endswith(_ARRAY_SUFFIXES)
+        or (named_stream(name) not in pictured and (len(files) > 1 or name.endswith(".exr")))
+    }
 
 
-def numbered_frames(folder: Path, kind: StreamName) -> NumberedFrames:
+def numbered_frames(folder: Path, kind: StreamName, corrections: Corrections) -> NumberedFrames:
     """The frames of one stream, in a folder that may also hold the other's."""
     series = frame_series(folder)
     if not series:
         inner = [entry for entry in visible_entries(folder) if named_stream(entry.name) == kind]
         hint = f"; did you mean {inner[0]}?" if len(inner) == 1 else ""
-        raise DataError(f"{folder}: has no frames (PNG, JPEG or TIFF files){hint}")
+        raise DataError(f"{folder}: has no frames ({FRAME_FORMATS}){hint}")
     files = series[choose_by_name(series, kind, str(folder), "series of frames")]
-    check_frame_count(len(files), str(folder))
-    by_number: dict[Decimal, Path] = {}
-    for number, file in zip(_numbers(files), files, strict=True):
-        if by_number.setdefault(number, file) != file:
-            first, second = sorted([by_number[number].name, file.name])
-            raise DataError(
-                f"{folder}: cannot tell the order of {first} and {second}; "
-                "a folder holds one clip, with one rising number in each name"
-            )
-    order = sorted(by_number)
-    return NumberedFrames([by_number[number] for number in order], np.array(order, np.float64))
+    return in_order(files, str(folder), corrections)
 
 
-def _numbers(files: list[Path]) -> list[Decimal]:
-    """The first number that varies between the names, which may be seconds with a fraction."""
-    names = [re.split(r"(\d+)", file.stem) for file in files]
-    first = names[0]
-    varying = [
-        at for at in range(1, len(first), 2) if any(parts[at] != first[at] for parts in names)
-    ]
-    if len(first) == 1:
-        return [Decimal(0)] * len(files)
-    at = varying[0] if varying else -2
-    if at + 2 in varying and first[at + 1] == ".":
-        return [Decimal(f"{parts[at]}.{parts[at + 2]}") for parts in names]
-    return [Decimal(parts[at]) for parts in names]
+def files_stream(
+    files: Sequence[Traversable], name: str, kind: StreamName, corrections: Corrections
+) -> Stream:
+    """A stream over frame files that are already in order, on disk or in an archive."""
+    check_frame_count(len(files), name)
+
+    def read(positions: Sequence[int]) -> Iterator[np.ndarray]:
+        for file in (files[position] for position in positions):
+            suffix, place = PurePosixPath(file.name).suffix.lower(), f"{name}: {file.name}"
+            if suffix == ".npy":
+                yield npy_frame(file, place)
+            elif suffix == ".exr":
+                yield exr_frame(file, place, kind)
+            else:
+                yield image_frame(file, place, kind, corrections)
+
+    return Stream(name, len(files), read)

@@ -1,17 +1,21 @@
 """MATLAB files, which keep frames last: `[height, width, frames]`, or with channels third."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.resources.abc import Traversable
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from lcnn_jax.data.clip import StreamName
-from lcnn_jax.data.limits import check_frame_count, check_frame_size, check_loadable
-from lcnn_jax.data.readers.arrays import MAX_CHANNELS
+from lcnn_jax.data.limits import check_expansion, check_loadable
+from lcnn_jax.data.readers.axes import StoredArray, frame_stream, slices_of
 from lcnn_jax.data.readers.failures import reading
+from lcnn_jax.data.readers.hdf5 import hdf5_array, is_own_array, open_hdf5
 from lcnn_jax.data.readers.names import choose_by_name
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
 _NUMERIC_CLASSES = {"double", "single"} | {
@@ -34,33 +38,19 @@ class _InSips:
         return self._file.read(min(size, 1024))
 
 
-def matlab_stream(file: Traversable, kind: StreamName | None = None) -> Stream:
+def matlab_stream(file: Traversable, kind: StreamName, corrections: Corrections) -> Stream:
     """The file's only array of frames or, of several, the one named for `kind`."""
-    name = str(file)
-    variables = _variables(file)
+    name, variables = str(file), _variables(file)
     chosen = choose_by_name(variables, kind, name, "variable")
     shape, matlab_class = variables[chosen]
-    if len(shape) > 4 or (len(shape) == 4 and shape[2] > MAX_CHANNELS):
-        raise DataError(
-            f"{name}: {chosen} has shape {shape}, but a clip in MATLAB is "
-            "[height, width, frames] or [height, width, channels, frames]"
-        )
-    check_frame_count(shape[-1], name)
-    check_frame_size(shape[0], shape[1], name)
-
-    def read(positions: Sequence[int]) -> Iterator[np.ndarray]:
-        with reading(name, "a MATLAB file"), file.open("rb") as source:
-            if _is_hdf5(source):
-                frames = _hdf5_frames(source, chosen, positions)
-            else:
-                check_loadable(shape, np.dtype(matlab_class).itemsize, name)
-                frames = _loaded_frames(source, chosen, positions)
-            for frame in frames:
-                if frame.dtype.kind not in "iuf":
-                    raise DataError(f"{name}: {chosen} does not hold real numbers")
-                yield frame
-
-    return Stream(name, shape[-1], read)
+    if _is_hdf5(file):
+        stored = hdf5_array(file, chosen)
+        array = stored._replace(shape=shape, slices=partial(_reversed_slices, stored))
+    else:
+        dtype = np.dtype(matlab_class)
+        check_loadable(shape, dtype.itemsize, name)
+        array = StoredArray(name, shape, dtype, partial(_loaded_slices, file, chosen, shape))
+    return frame_stream(array, corrections, frames_last=True)
 
 
 def matlab_variables(file: Traversable) -> list[str]:
@@ -69,10 +59,7 @@ def matlab_variables(file: Traversable) -> list[str]:
 
 
 def _variables(file: Traversable) -> dict[str, _Variable]:
-    import scipy.io
-
-    with reading(str(file), "a MATLAB file"), file.open("rb") as source:
-        listed = _list_hdf5(source) if _is_hdf5(source) else scipy.io.whosmat(_InSips(source))
+    listed = _list_hdf5(file) if _is_hdf5(file) else _list_classic(file)
     variables = {
         name: _Variable(shape, matlab_class)
         for name, shape, matlab_class in listed
@@ -83,38 +70,49 @@ def _variables(file: Traversable) -> dict[str, _Variable]:
     return variables
 
 
-def _is_hdf5(source: IO[bytes]) -> bool:
+def _is_hdf5(file: Traversable) -> bool:
     import scipy.io
 
-    return scipy.io.matlab.matfile_version(source)[0] == 2
+    with reading(str(file), "a MATLAB file"), file.open("rb") as source:
+        return scipy.io.matlab.matfile_version(source)[0] == 2
 
 
-def _list_hdf5(source: IO[bytes]) -> list[tuple[str, tuple[int, ...], str]]:
-    import h5py
+def _list_classic(file: Traversable) -> list[tuple[str, tuple[int, ...], str]]:
+    import scipy.io
 
-    with h5py.File(source, "r") as file:
-        # Links and external storage would reach into other files; MATLAB writes neither.
-        own = [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]
+    with reading(str(file), "a MATLAB file"), file.open("rb") as source:
+        listed = scipy.io.whosmat(_InSips(source))
+    # SciPy would load the first of them, whatever it is and however large it claims to be.
+    if len({name for name, *_ in listed}) < len(listed):
+        raise DataError(f"{file}: has two variables of the same name")
+    return listed
+
+
+def _list_hdf5(file: Traversable) -> list[tuple[str, tuple[int, ...], str]]:
+    with open_hdf5(file) as root:
+        items = {name: root[name] for name in root if is_own_array(root, name)}
         return [
             (name, item.shape[::-1], np.asarray(item.attrs.get("MATLAB_class"), str).item())
-            for name in own
-            if isinstance(item := file[name], h5py.Dataset)
-            and not (item.external or item.is_virtual)
+            for name, item in items.items()
         ]
 
 
-def _hdf5_frames(source: IO[bytes], name: str, positions: Sequence[int]) -> Iterator[np.ndarray]:
-    import h5py
-
-    # MATLAB's compressed chunks span many frames; the cache saves inflating them for each one.
-    with h5py.File(source, "r", rdcc_nbytes=2**27, rdcc_nslots=10_007) as file:
-        frames = file[name]
-        for position in positions:
-            yield frames[position].T
+def _reversed_slices(
+    stored: StoredArray, axis: int, positions: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """HDF5 lists MATLAB's axes in reverse."""
+    return (each.T for each in stored.slices(len(stored.shape) - 1 - axis, positions))
 
 
-def _loaded_frames(source: IO[bytes], name: str, positions: Sequence[int]) -> Iterator[np.ndarray]:
+def _loaded_slices(
+    file: Traversable, variable: str, shape: tuple[int, ...], axis: int, positions: Sequence[int]
+) -> Iterator[np.ndarray]:
     import scipy.io
 
-    frames = scipy.io.loadmat(source, variable_names=[name])[name]
-    return (frames[..., position] for position in positions)
+    with reading(str(file), "a MATLAB file"), file.open("rb") as source:
+        # MATLAB may store each value of any class in a byte.
+        check_expansion(math.prod(shape), source.seek(0, 2), str(file))
+        values = scipy.io.loadmat(source, variable_names=[variable])[variable]
+    if values.dtype.kind not in "iuf":
+        raise DataError(f"{file}: {variable} does not hold real numbers")
+    return slices_of(values, axis, positions)

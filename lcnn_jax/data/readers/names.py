@@ -2,9 +2,26 @@
 
 import re
 from collections.abc import Collection
+from pathlib import PurePosixPath
 
 from lcnn_jax.data.clip import StreamName
 from lcnn_jax.errors import DataError
+
+_STRAY_NAMES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r"}
+# What tools save beside a clip's frames.
+_COMPANIONS = re.compile(r"(?<![a-z])(flow|mask|conf|confidence)s?(?![a-z])", re.IGNORECASE)
+
+
+def is_stray(name: str) -> bool:
+    """Whether a name, or any part of a path in an archive, is hidden or a file manager's."""
+    return any(
+        part.startswith(".") or part.lower() in _STRAY_NAMES for part in PurePosixPath(name).parts
+    )
+
+
+def without_companions(names: Collection[str]) -> list[str]:
+    """Leaves out optical flow, masks and confidences, unless there is nothing else."""
+    return [name for name in names if not _COMPANIONS.search(name)] or list(names)
 
 
 def named_stream(name: str) -> StreamName | None:
@@ -20,7 +37,7 @@ def choose_by_name(names: Collection[str], kind: StreamName | None, where: str, 
     if kind is not None:
         fitting = [name for name in names if named_stream(name) == kind]
         fitting = fitting or [name for name in names if named_stream(name) is None]
-    if len(fitting) == 1:
+    if len(fitting := without_companions(fitting)) == 1:
         return fitting[0]
     if not fitting:
         raise DataError(f"{where}: has no {kind} {what}, only {_first_few(names)}")

@@ -6,17 +6,22 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from fractions import Fraction
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lcnn_jax.data.clip import StreamName
 from lcnn_jax.data.limits import check_frame_count, check_frame_size
 from lcnn_jax.data.readers.containers import check_avi_chunks, check_avi_length, check_matroska
 from lcnn_jax.data.readers.failures import reading
+from lcnn_jax.data.readers.names import choose_by_name
+from lcnn_jax.data.readers.video_pixels import pixel_converter
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
 
 if TYPE_CHECKING:
@@ -24,14 +29,17 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".nut"),
-    *(".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".ogv", ".gif"),
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".nut", ".mxf", ".dv", ".y4m"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob", ".wmv", ".asf", ".flv", ".ogv", ".gif"),
+    *(".h264", ".264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".ivf"),
 }
 
+_CONTAINERS = "mov,avi,matroska,nut,mxf,dv,yuv4mpegpipe,mpeg,mpegts,asf,flv,ogg,gif,ivf"
+_BARE_STREAMS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
 # Only self-contained files: FFmpeg would otherwise follow playlists to other files and hosts.
 _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,avi,matroska,nut,mpeg,mpegts,asf,flv,ogg,gif",
+    "format_whitelist": ",".join([_CONTAINERS, *_BARE_STREAMS]),
 }
 _FRAME_A_PACKET_CODECS = {"h264", "hevc", "vp9", "av1"}
 _CONTAINERS_WITH_TIMESTAMPS = {"mov", "matroska"}
@@ -48,9 +56,54 @@ class _Packets:
     last_duration: int
 
 
-def video_stream(path: Path) -> Stream:
-    """A stream over a local video file, upright and timed by its timestamps."""
-    with _open(path) as (container, track):
+class _Track(NamedTuple):
+    """The video track of a file that holds one stream."""
+
+    path: Path
+    kind: StreamName
+
+
+class _Frames(NamedTuple):
+    """What a track shows. `shown` is each frame's packet, if the packets tell."""
+
+    packets: _Packets
+    shown: np.ndarray | None
+    length: int
+    times: np.ndarray | None
+    pixel_aspect: Fraction | None
+
+
+def video_stream(path: Path, kind: StreamName, corrections: Corrections) -> Stream:
+    """A stream over a local video file, as a player shows it and timed by its timestamps.
+
+    Of several video tracks, it takes the one whose title names `kind`.
+    """
+    track, status = _Track(path, kind), path.stat()
+    frames = _list_frames(track, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+    def read(positions: Sequence[int]) -> Iterator[np.ndarray]:
+        convert = None
+        with _open(track) as opened:
+            for frame in _decode(*opened, frames, positions, path):
+                convert = convert or pixel_converter(
+                    frame, frames.pixel_aspect, kind, str(path), corrections
+                )
+                yield convert(frame)
+
+    return Stream(str(path), frames.length, read, frames.times)
+
+
+def track_titles(path: Path) -> list[str]:
+    """Those of a file with several video tracks."""
+    with _open_container(path) as container:
+        tracks = _video_tracks(container)
+        return list(tracks) if len(tracks) > 1 else []
+
+
+@lru_cache(maxsize=8)  # A manifest may cut hundreds of clips from one long file.
+def _list_frames(source: _Track, _stamp: tuple[int, ...]) -> _Frames:
+    path = source.path
+    with _open(source) as (container, track):
         check_frame_size(track.height, track.width, str(path))
         if container.format.name == "avi":
             check_avi_length(path)
@@ -60,35 +113,60 @@ def video_stream(path: Path) -> Stream:
         if container.format.name.startswith("matroska"):
             check_matroska(path)
         tick, rate = float(track.time_base or 0), float(track.guessed_rate or 0)
+        if container.format.name in _BARE_STREAMS:  # FFmpeg makes up a rate where none is stated.
+            tick, rate = 0, float(track.codec_context.framerate or 0)
         shown = _shown_packets(packets) if _has_a_frame_a_packet(container, track) else None
-    if shown is not None:
-        timestamps = packets.timestamps[shown]
-        read = partial(_read_by_timestamp, path, packets, shown)
-    else:
-        timestamps = _decoded_timestamps(path)
-        read = partial(_read_in_order, path)
+        aspect = track.sample_aspect_ratio
+    timestamps = _decoded_timestamps(source) if shown is None else packets.timestamps[shown]
     check_frame_count(len(timestamps), str(path))
     times = _clock(timestamps, packets.last_duration, tick, rate)
-    return Stream(str(path), len(timestamps), read, times)
+    return _Frames(packets, shown, len(timestamps), times, aspect)
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _open_container(path: Path) -> Iterator[InputContainer]:
     import av
 
     with reading(str(path), "a video"):
-        # The prefix keeps a name with a colon from being taken for a protocol.
-        address = f"file:{path.absolute()}"
-        with av.open(address, container_options=_OPEN_OPTIONS, metadata_errors="replace") as file:
-            cover = av.stream.Disposition.attached_pic
-            tracks = [track for track in file.streams.video if not track.disposition & cover]
-            if len(tracks) != 1:
-                raise DataError(f"{path}: has {len(tracks)} video tracks, and must have one")
-            if tracks[0].codec_context is None:
-                raise DataError(f"{path}: its video is in a format that FFmpeg cannot decode")
-            if _is_frame_by_frame(tracks[0]):
-                tracks[0].codec_context.options = {"err_detect": "crccheck+explode"}
-            yield file, tracks[0]
+        try:
+            # The prefix keeps a name with a colon from being taken for a protocol.
+            address = f"file:{path.absolute()}"
+            file = av.open(address, container_options=_OPEN_OPTIONS, metadata_errors="replace")
+        except ValueError:
+            if path.suffix.lower() in VIDEO_SUFFIXES:
+                raise
+            raise DataError(
+                f"{path}: is in a format that is not read. Give a video, a folder of frames, a "
+                "TIFF stack, or a NumPy, MATLAB or HDF5 file"
+            ) from None
+        with file:
+            yield file
+
+
+@contextmanager
+def _open(source: _Track) -> Iterator[tuple[InputContainer, VideoStream]]:
+    path, kind = source
+    with _open_container(path) as container:
+        tracks = _video_tracks(container)
+        if not tracks:
+            raise DataError(f"{path}: has no video track")
+        title, *others = tracks
+        track = tracks[choose_by_name(tracks, kind, str(path), "video track") if others else title]
+        if track.codec_context is None:
+            raise DataError(f"{path}: its video is in a format that FFmpeg cannot decode")
+        if _is_frame_by_frame(track):
+            track.codec_context.options = {"err_detect": "crccheck+explode"}
+        yield container, track
+
+
+def _video_tracks(container: InputContainer) -> dict[str, VideoStream]:
+    import av
+
+    return {
+        f"{track.index} {track.metadata.get('title', '')}".strip(): track
+        for track in container.streams.video
+        if not track.disposition & av.stream.Disposition.attached_pic
+    }
 
 
 def _is_frame_by_frame(track: VideoStream) -> bool:
@@ -143,8 +221,8 @@ def _shown_packets(packets: _Packets) -> np.ndarray | None:
     return order[packets.is_shown[order]]
 
 
-def _decoded_timestamps(path: Path) -> np.ndarray:
-    with _open(path) as (container, track):
+def _decoded_timestamps(source: _Track) -> np.ndarray:
+    with _open(source) as (container, track):
         frames = container.decode(track)
         stamps = (_NO_TIMESTAMP if frame.pts is None else frame.pts for frame in frames)
         # Frames come out in the right order, but an AVI's timestamps need not.
@@ -160,17 +238,24 @@ def _clock(
     return np.append(starts, starts[-1] + (last_duration * tick or starts[-1] / (len(starts) - 1)))
 
 
-def _read_in_order(path: Path, positions: Sequence[int]) -> Iterator[np.ndarray]:
-    with _open(path) as (container, track):
-        frames = zip(count(), container.decode(track))
-        yield from _pick(frames, positions, positions, path)
+def _decode(
+    container: InputContainer,
+    track: VideoStream,
+    frames: _Frames,
+    positions: Sequence[int],
+    path: Path,
+) -> Iterator[VideoFrame]:
+    """Where the packets tell the frames, it decodes only from the key frame before each one."""
+    if frames.shown is None:
+        return _pick(zip(count(), container.decode(track)), positions, positions, path)
+    wanted = frames.shown[list(positions)]
+    stored = (packet for packet in container.demux(track) if packet.size)
+    decoded = _decode_needed(track, stored, _needed_packets(frames.packets, wanted))
+    timestamps = frames.packets.timestamps[wanted].tolist()
+    return _pick(((frame.pts, frame) for frame in decoded), timestamps, positions, path)
 
 
-def _read_by_timestamp(
-    path: Path, packets: _Packets, shown: np.ndarray, positions: Sequence[int]
-) -> Iterator[np.ndarray]:
-    """Decodes only from the key frame before each wanted frame."""
-    wanted = shown[list(positions)]
+def _needed_packets(packets: _Packets, wanted: np.ndarray) -> np.ndarray:
     keys = np.flatnonzero(packets.is_key)
     needed = np.zeros(len(packets.timestamps), bool)
     for packet in wanted:
@@ -179,10 +264,7 @@ def _read_by_timestamp(
         while packets.timestamps[keys[key]] > packets.timestamps[packet]:
             key -= 1
         needed[keys[key] : packet + 1] = True
-    with _open(path) as (container, track):
-        stored = (packet for packet in container.demux(track) if packet.size)
-        frames = ((frame.pts, frame) for frame in _decode_needed(track, stored, needed))
-        yield from _pick(frames, packets.timestamps[wanted].tolist(), positions, path)
+    return needed
 
 
 def _decode_needed(
@@ -203,11 +285,8 @@ def _pick(
     wanted: Sequence[int],
     positions: Sequence[int],
     path: Path,
-) -> Iterator[np.ndarray]:
-    """The upright pixels of the frames with the wanted keys."""
-    from av.video.reformatter import VideoReformatter
-
-    converter = VideoReformatter()
+) -> Iterator[VideoFrame]:
+    """The frames with the wanted keys."""
     for wanted_key, position in zip(wanted, positions, strict=True):
         for key, frame in frames:
             if frame.is_corrupt:
@@ -216,13 +295,4 @@ def _pick(
                 break
         else:
             raise DataError(f"{path}: is damaged: frame {position} cannot be decoded")
-        pixels = converter.reformat(frame, format=_pixel_format(frame), threads=1).to_ndarray()
-        yield np.rot90(pixels, round(frame.rotation / 90))
-
-
-def _pixel_format(frame: VideoFrame) -> str:
-    """The plain format that keeps every bit of the frame."""
-    name, components = frame.format.name, frame.format.components
-    if name.startswith("gray"):
-        return name
-    return "rgb48le" if max(component.bits for component in components) > 8 else "rgb24"
+        yield frame

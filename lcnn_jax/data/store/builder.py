@@ -16,13 +16,12 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.data.reduce import MAX_FRAMES
-from lcnn_jax.data.shrink import MAX_LONG_SIDE, MAX_SHORT_SIDE
 from lcnn_jax.data.store import staging
 from lcnn_jax.data.store.encoding import Encoder, encode_on_threads
 from lcnn_jax.data.store.example_format import TFDS_VERSION, example_features
 from lcnn_jax.data.store.index import Index, other_format, tfds_split
 from lcnn_jax.data.store.records import open_build, write_records
+from lcnn_jax.data.versions import PREPROCESSING_VERSION
 from lcnn_jax.errors import DataError
 
 _log = logging.getLogger(__name__)
@@ -172,8 +171,7 @@ class ClipBuilder(tfds.core.dataset_builder.FileReaderBuilder):
         for source in self.sources.values():
             if not source.exists():
                 raise self.missing_source(f"{source} does not exist")
-        reduction = version("lcnn-jax"), MAX_FRAMES, MAX_LONG_SIDE, MAX_SHORT_SIDE
-        digest = hashlib.sha256(repr(reduction).encode())
+        digest = hashlib.sha256(repr((version("lcnn-jax"), PREPROCESSING_VERSION)).encode())
         for stamp in self.stamps():
             digest.update(ascii(stamp).encode())
         fingerprint = digest.hexdigest()

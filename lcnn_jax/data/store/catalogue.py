@@ -29,7 +29,14 @@ def name_hint(name: str) -> str:
 def builder_class(name: str) -> type["ClipBuilder"]:
     if name not in builder_names():
         raise DataError(f"There is no dataset called {name!r}. {name_hint(name)}")
-    return entry_points(group=_GROUP)[name].load()
+    try:
+        return entry_points(group=_GROUP)[name].load()
+    except ModuleNotFoundError as error:
+        raise DataError(
+            f"{name} is a built dataset, which needs the package {error.name}. TFDS and "
+            "array-record are left out on Windows and from Python 3.15; manifests and class "
+            "folders need neither"
+        ) from error
 
 
 def make_builder(full_name: str, data_dir: Path | None, **options: Any) -> "ClipBuilder":

@@ -1,34 +1,42 @@
 """Reads clips from the files and frame folders that a `SourceTree` finds."""
 
-import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources.abc import Traversable
 
-from lcnn_jax.data.clip import Clip
-from lcnn_jax.data.readers.images import frame_number, image_stream
+import numpy as np
+
+from lcnn_jax.data.clip import Clip, StreamName, read_in_any_version
+from lcnn_jax.data.pairing import depth_in_step
+from lcnn_jax.data.readers.folders import files_stream
+from lcnn_jax.data.readers.frame_order import NumberedFrames, in_order
 from lcnn_jax.data.readers.matlab import matlab_stream
 from lcnn_jax.data.readers.video import video_stream
 from lcnn_jax.data.reduce import reduce_streams
 from lcnn_jax.data.store.source_tree import Entry
 from lcnn_jax.data.stream import Stream
+from lcnn_jax.data.versions import Correction, Corrections
 from lcnn_jax.errors import DataError
-
-_log = logging.getLogger(__name__)
 
 
 def with_video(rgb: Entry | None, depth: Stream | None) -> Clip:
     """A clip whose colour, if it has any, is a video file."""
-    if rgb is None:
-        return reduce_streams(None, depth)
-    with rgb.on_disk() as path:
-        return reduce_streams(replace(video_stream(path), name=rgb.name), depth)
+
+    def read(corrections: Corrections) -> Clip:
+        if rgb is None:
+            return reduce_streams(None, depth, corrections=corrections)
+        with rgb.on_disk() as path:
+            colour = replace(video_stream(path, "rgb", corrections), name=rgb.name)
+            return reduce_streams(colour, depth, corrections=corrections)
+
+    return read_in_any_version(read)
 
 
 def matlab_depth(file: Entry) -> Stream:
     """Named after the source, not the place where a build unpacked it."""
-    return replace(matlab_stream(file.file(), "depth"), name=file.name)
+    return replace(matlab_stream(file.file(), "depth", Corrections()), name=file.name)
 
 
 @dataclass(frozen=True)
@@ -38,25 +46,18 @@ class Frames:
     Attributes:
         folder: where the files are.
         pattern: a regular expression for their names.
-        stream: makes a stream from the ordered files and a name.
+        stream: makes a stream from the ordered files and a name, if they are not ordinary frames.
     """
 
     folder: Entry
     pattern: str
-    stream: Callable[[Sequence[Traversable], str], Stream] = image_stream
+    stream: Callable[[Sequence[Traversable], str], Stream] | None = None
 
-    def by_number(self) -> dict[int, Traversable]:
-        files: dict[int, Traversable] = {}
-        for file in self.folder.files():
-            if re.fullmatch(self.pattern, file.name):
-                first = files.setdefault(frame_number(file.name), file)
-                if first is not file:
-                    raise DataError(
-                        f"{self.folder.name}: {first.name} and {file.name} have the same number"
-                    )
+    def numbered(self) -> NumberedFrames:
+        files = [file for file in self.folder.files() if re.fullmatch(self.pattern, file.name)]
         if not files:
             raise DataError(f"{self.folder.name} has no file named like {self.pattern}")
-        return files
+        return in_order(files, self.folder.name, Corrections())
 
 
 def read_frames(
@@ -66,34 +67,38 @@ def read_frames(
     between: tuple[int, int] | None = None,
     fps: float | None = None,
 ) -> Clip:
-    """Pairs colour with depth by frame number. `between` includes both of its ends."""
-    given = [frames for frames in (rgb, depth) if frames]
+    """Pairs colour with depth as `read_clip` does. `between` includes both of its ends."""
+    given: dict[StreamName, Frames | None] = {"rgb": rgb, "depth": depth}
+    sources = {kind: frames for kind, frames in given.items() if frames}
+    return read_in_any_version(partial(_read_frames, sources, between, fps))
+
+
+def _read_frames(
+    sources: dict[StreamName, Frames],
+    between: tuple[int, int] | None,
+    fps: float | None,
+    corrections: Corrections,
+) -> Clip:
     span = " frames {}-{}".format(*between) if between else ""
-    name = given[0].folder.name + span
-    files = {
-        frames: {
-            number: file
-            for number, file in frames.by_number().items()
-            if between is None or between[0] <= number <= between[1]
-        }
-        for frames in given
+    names = {kind: frames.folder.name + span for kind, frames in sources.items()}
+    found = {kind: frames.numbered() for kind, frames in sources.items()}
+    first, last = between or (-np.inf, np.inf)
+    for kind, frames in found.items():
+        found[kind] = frames.where((frames.numbers >= first) & (frames.numbers <= last))
+        if not found[kind].files:
+            raise DataError(f"{names[kind]}: there is no frame")
+    if len(found) == 2:
+        common = np.intersect1d(found["rgb"].numbers, found["depth"].numbers)
+        has_unpaired = 0 < len(common) < max(len(frames.files) for frames in found.values())
+        if has_unpaired and not corrections.make(Correction.UNPAIRED_FRAMES):
+            found = {
+                kind: each.where(np.isin(each.numbers, common)) for kind, each in found.items()
+            }
+        found["depth"] = depth_in_step(found["rgb"], found["depth"], (names["rgb"], names["depth"]))
+    streams = {
+        kind: frames.stream(found[kind].files, names[kind])
+        if frames.stream
+        else files_stream(found[kind].files, names[kind], kind, corrections)
+        for kind, frames in sources.items()
     }
-    numbers = common_numbers(files.values())
-    single = len(set().union(*files.values())) - len(numbers)
-    if not numbers or single > len(numbers):
-        problem = "colour and depth share too few frame numbers" if single else "there is no frame"
-        raise DataError(f"{name}: {problem}")
-    if single:
-        _log.warning("%s: left out %d frames that have only colour or only depth", name, single)
-    rgb_stream, depth_stream = (
-        frames.stream([files[frames][number] for number in numbers], frames.folder.name + span)
-        if frames
-        else None
-        for frames in (rgb, depth)
-    )
-    return reduce_streams(rgb_stream, depth_stream, fps=fps)
-
-
-def common_numbers(streams: Iterable[Iterable[int]]) -> list[int]:
-    """The numbers of the frames that `read_frames` uses, in order."""
-    return sorted(set.intersection(*map(set, streams)))
+    return reduce_streams(streams.get("rgb"), streams.get("depth"), fps, corrections=corrections)

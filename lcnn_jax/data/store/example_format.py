@@ -1,18 +1,28 @@
 """The TFDS features that hold one clip and its labels."""
 
+import json
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.example_serializer import ExampleSerializer
+from tensorflow_datasets.proto import tf_example_pb2
 
 from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Example
+from lcnn_jax.data.versions import PREPROCESSING_VERSION, Correction
+from lcnn_jax.errors import DataError
 
 FORMAT_VERSION = 1
 TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
+
+# Few records have these. They are not among the features, so TFDS passes over them.
+_START, _CORRECTIONS, _EARLIER_READINGS = "start", "corrections", "earlier_readings"
 
 _FRAME_FEATURES = {
     "rgb": ((None, None, None, 3), np.uint8),
@@ -56,7 +66,26 @@ class RecordCodec:
 
     def encode(self, example: Example) -> bytes:
         """Reads one clip and serializes it. Every build goes through here."""
-        clip = example.read()
+        return self._encode(example, example.read())
+
+    def decode(self, record: bytes) -> Clip:
+        clip = self._decode_features(record)
+        extras = tf_example_pb2.Example.FromString(record).features.feature
+        if _START in extras:
+            frame, seconds = json.loads(extras[_START].bytes_list.value[0])
+            clip = replace(clip, start_frame=frame, start_seconds=seconds)
+        if _CORRECTIONS in extras:
+            corrections = (
+                Correction[name.decode()] for name in extras[_CORRECTIONS].bytes_list.value
+            )
+            earlier = list(extras[_EARLIER_READINGS].bytes_list.value)
+            clip = clip.corrected_by(corrections, partial(self._decode_earlier, earlier))
+        return clip
+
+    def _decode_earlier(self, records: list[bytes], version: int) -> Clip:
+        return self.decode(records[version - 1])
+
+    def _encode(self, example: Example, clip: Clip) -> bytes:
         fields = {
             "positions": np.asarray(clip.positions, np.int64),
             "source_frames": clip.source_frames,
@@ -74,10 +103,26 @@ class RecordCodec:
         is_float = clip.depth is not None and clip.depth.dtype == np.float32
         frames = {"rgb": clip.rgb, "float_depth" if is_float else "depth": clip.depth}
         encoded |= {name: _encode_frames(name, frames.get(name)) for name in _FRAME_FEATURES}
+        record = self._serializer.get_tf_example(encoded)
+        for name, values in self._extras(example, clip).items():
+            record.features.feature[name].bytes_list.value.extend(values)
         # Otherwise each process writes the features in an order of its own.
-        return self._serializer.get_tf_example(encoded).SerializeToString(deterministic=True)
+        return record.SerializeToString(deterministic=True)
 
-    def decode(self, record: bytes) -> Clip:
+    def _extras(self, example: Example, clip: Clip) -> dict[str, list[bytes]]:
+        extras = {}
+        if clip.start_frame:
+            extras[_START] = [json.dumps([clip.start_frame, clip.start_seconds]).encode()]
+        if clip.corrections:
+            # Stored runs need their own version's reading, and a build may outlive its source.
+            with suppress(DataError):  # No run was trained on what its version refuses.
+                versions = range(1, PREPROCESSING_VERSION)
+                earlier = [self._encode(example, clip.as_read_by(each)) for each in versions]
+                names = sorted(each.name.encode() for each in clip.corrections)
+                extras |= {_EARLIER_READINGS: earlier, _CORRECTIONS: names}
+        return extras
+
+    def _decode_features(self, record: bytes) -> Clip:
         fields = self._features.deserialize_example_np(record)
 
         def present(*names: str) -> np.ndarray | None:

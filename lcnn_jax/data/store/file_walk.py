@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.readers.images import is_stray
+from lcnn_jax.data.readers.names import is_stray
 
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 

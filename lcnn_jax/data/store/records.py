@@ -5,6 +5,7 @@ TFDS's own writer is not used: it keeps up to a gigabyte of examples in memory t
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -96,4 +97,4 @@ def open_build(folder: Path) -> Dataset:
             raise damaged(split, error) from error
         return codec.decode(record)
 
-    return index.dataset(read)
+    return replace(index.dataset(read), inputs=(folder.absolute(),))

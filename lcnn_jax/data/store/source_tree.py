@@ -16,8 +16,9 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
+from lcnn_jax.data.limits import check_expansion
 from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.readers.images import is_stray
+from lcnn_jax.data.readers.names import is_stray
 from lcnn_jax.data.store.file_walk import walk
 from lcnn_jax.errors import DataError
 
@@ -147,17 +148,25 @@ class SourceTree:
             )
             return any(match and match[0] not in self._unpacked for match in matches)
 
+        stored, unpacked = archive.stat().st_size, 0
         with tarfile.open(archive) as tar:
             for info in tqdm(tar, f"Unpacking {archive.name}", unit="file", disable=None):
                 member = PurePosixPath(info.name)
                 if member.is_absolute() or ".." in member.parts:
                     raise DataError(f"{archive} holds a path that leads outside it: {member}")
+                # Even to pass over a member, it must be inflated.
+                check_expansion(info.offset_data + info.size, stored, str(archive))
                 if is_stray(info.name) or not is_needed(member) or info.isdir():
                     continue
                 content = tar.extractfile(info) if info.isfile() or info.islnk() else None
                 if content is None:
                     raise DataError(f"{archive}: {member} is not a plain file; unpack it yourself")
+                # A link or a sparse file takes no room in the archive.
+                size = tar.getmember(info.linkname).size if info.islnk() else info.size
+                check_expansion(unpacked := unpacked + size, stored, str(archive))
                 (target / member).parent.mkdir(parents=True, exist_ok=True)
+                if size > shutil.disk_usage(target).free > 0:
+                    raise DataError(f"{archive}: there is no room to unpack it in {target}")
                 with (target / member).open("wb") as copy:
                     shutil.copyfileobj(content, copy)
         for path in (Path(text) for text, _ in walk(str(target))) if target.exists() else ():
@@ -176,8 +185,9 @@ def _zip(path: Path) -> tuple[zipfile.ZipFile, dict[str, list[str]]]:
 
 
 @lru_cache(maxsize=4)  # A table of contents can take 100 MB, and a dataset can have dozens.
-def _open_zip(path: Path, _stamp: tuple[int, int]) -> tuple[zipfile.ZipFile, dict[str, list[str]]]:
+def _open_zip(path: Path, stamp: tuple[int, int]) -> tuple[zipfile.ZipFile, dict[str, list[str]]]:
     archive = zipfile.ZipFile(path)
+    check_expansion(sum(member.file_size for member in archive.infolist()), stamp[0], str(path))
     folders = defaultdict(list)
     for name in archive.namelist():
         if not name.endswith("/") and not is_stray(name):

@@ -1,0 +1,23 @@
+"""The names of a run's own files."""
+
+from pathlib import Path
+
+DESCRIPTION, METRICS, FINGERPRINTS = "run.json", "metrics.csv", "fingerprints.npz"
+CHECKPOINTS = "checkpoint"
+
+
+def run_owning(path: Path) -> Path | None:
+    """The run folder, if any, that keeps this path for its own files."""
+    path = path.resolve()
+    for each in (path, *path.parents):
+        # Some file systems ignore case.
+        is_reserved = each.name.lower() in (
+            DESCRIPTION,
+            METRICS,
+            FINGERPRINTS,
+            CHECKPOINTS,
+            ".lock",
+        )
+        if is_reserved and (each.parent / DESCRIPTION).is_file():
+            return each.parent
+    return None
