@@ -31,7 +31,7 @@ class Layout:
         most = min(map(len, by_host.values()))
         each = max(n for n in range(1, most + 1) if batch_size % (n * len(by_host)) == 0)
         used = [device for own in by_host.values() for device in own[:each]]
-        return cls(Mesh(np.array(used), _AXIS, (AxisType.Auto,)))
+        return cls(Mesh(np.array(used), _AXIS, axis_types=(AxisType.Auto,)))
 
     def spread(self, read: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
         """`read(rows)` on the devices. Each host reads only its own share."""

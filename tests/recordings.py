@@ -58,7 +58,6 @@ def write_video(
     *,
     fps=30,
     milliseconds=None,
-    rotation=0,
     sound_seconds=0,
     codec_options=None,
     file_options=None,
@@ -74,8 +73,6 @@ def write_video(
         track.pix_fmt = {"ffv1": lossless_format, "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
         track.codec_context.time_base = tick
         track.codec_context.thread_count = 1
-        if rotation:
-            track.set_display_rotation(rotation)
         if sound_seconds:
             _add_silence(file, sound_seconds)
         for position, pixels in enumerate(frames):

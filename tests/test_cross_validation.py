@@ -34,7 +34,7 @@ def trainings(monkeypatch, toy_run):
     def train(data, out, *, fold, **keywords):
         calls.append({"data": data, "out": out, "fold": fold, **keywords})
         return replace(
-            model, description=replace(model.description, fold=fold), seen=SeenClips({}, dict)
+            model, description=replace(model.description, fold=fold), seen=SeenClips("", {}, dict)
         )
 
     monkeypatch.setattr(cross_validation, "train", train)

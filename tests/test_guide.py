@@ -36,10 +36,10 @@ def test_the_guide_leads_from_class_folders_to_a_prediction(tmp_path, monkeypatc
         printed[command] = printed.get(command, "") + capsys.readouterr().out
 
     assert list(printed) == ["check", "train", "evaluate", "predict"]
-    assert re.findall(r"(\d+) readable", printed["check"]) == ["12", "4"]
+    assert re.findall(r"(\d+) readable", printed["check"]) == ["16"]
     assert "2 classes" in printed["train"]
     assert "100.0%" in printed["evaluate"] and "4 clips" in printed["evaluate"]
     assert printed["predict"].startswith("new.mkv: wave") and "-1.00 s" in printed["predict"]
-    for picture in ("train.png", "test.png", "new.png"):
+    for picture in ("sheet.png", "new.png"):
         with Image.open(picture) as image:
             assert image.width > 1000

@@ -72,6 +72,8 @@ def assert_looks_like(rgb, clean, tolerance=4):
         ((0, 1, 1, 0), RGB.swapaxes(1, 2)),
         ((0, -1, -1, 0), RGB[:, ::-1, ::-1].swapaxes(1, 2)),
         ((0, 1, -1, 0), RGB[:, :, ::-1].swapaxes(1, 2)),
+        ((0, -1, 1, 0), RGB[:, ::-1].swapaxes(1, 2)),
+        ((-1, 0, 0, -1), RGB[:, ::-1, ::-1]),
     ],
 )
 def test_a_display_matrix_is_followed_mirror_and_all(matrix, stored, tmp_path):

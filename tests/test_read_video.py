@@ -58,15 +58,6 @@ def test_the_frames_are_those_at_the_reported_positions(tmp_path, name, codec, o
     assert shown_positions(frames).tolist() == far_apart
 
 
-@pytest.mark.parametrize(("name", "rotation"), [("a.mp4", 90), ("a.mov", -90), ("a.mp4", 180)])
-def test_a_rotation_tag_is_applied(tmp_path, name, rotation):
-    upright = np.zeros((3, 48, 32, 3), np.uint8)
-    upright[:, :16, :16] = 255
-    stored = np.rot90(upright, -rotation // 90, axes=(1, 2))
-    clip = read_clip(write_video(tmp_path / name, stored, "libx264", rotation=rotation))
-    np.testing.assert_array_equal(clip.rgb > 127, upright > 127)
-
-
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv"])
 def test_a_variable_rate_is_sampled_and_reported_by_timestamps(tmp_path, name):
     milliseconds = np.append(np.arange(0, 3000, 10), np.arange(3000, 6001, 40))

@@ -97,7 +97,7 @@ def test_a_refusal_on_one_host_stops_both(toy_run, tmp_path):
 
 @pytest.mark.parametrize(("batch", "used"), [(1, 1), (4, 4), (6, 3), (7, 1), (16, 4)])
 def test_as_many_devices_are_used_as_divide_the_batch(batch, used, monkeypatch):
-    monkeypatch.setattr("lcnn_jax.layout.Mesh", lambda devices, *_: devices)
+    monkeypatch.setattr("lcnn_jax.layout.Mesh", lambda devices, *_, **__: devices)
     assert len(Layout.of(batch, [SimpleNamespace(process_index=0)] * 4).mesh) == used
 
 

@@ -51,8 +51,7 @@ def test_a_stretch_is_the_clip_of_just_those_frames(folder, start, length):
         ("61.5;65;;", 615, 35),
         ("61,5;1:05;;", 615, 35),
         ("01:01.5;0:01:05.0;;", 615, 35),
-        (";2 s;;", 0, 20),
-        ("69;;;", 690, 10),
+        ("1e-05;2 s;;", 0, 20),
         ("69;70.3;;", 690, 10),
         (";;615;650.0", 615, 35),
         (";;;", 0, 700),
@@ -91,6 +90,8 @@ def test_a_workbook_with_excels_own_times(folder):
     ("columns", "cells", "cause"),
     [
         ("start,end", "5,4", "line 2: the stretch 5-4 s does not end after it starts"),
+        ("start,end", ",4", "line 2: start is empty"),
+        ("start,end", "4", "line 2: end is empty"),
         ("start,end", "-1,4", "line 2: start is '-1'"),
         ("start,end", "1:75,4", "line 2: start is '1:75'"),
         ("start,end", '"1,200",1300', "thousands or a fraction"),

@@ -34,7 +34,10 @@ def list_manifest(path: Path, *, labelled: bool = True) -> Listing:
     if path.suffix.lower() in CLIP_SUFFIXES:
         raise DataError(f"{path}: is a clip, not a list of clips; give one as rgb or depth")
     header, rows, delimiter = read_table(path, STREAM_NAMES)
-    cells = [(line, dict(zip(header, row, strict=False)), row) for line, row in rows]
+    cells = [
+        (line, dict.fromkeys(header, "") | dict(zip(header, row, strict=False)), row)
+        for line, row in rows
+    ]
     filled = {name: [named[name] for _, named, _ in cells if named.get(name)] for name in header}
     column_faults = list(header_faults(header, filled, labelled))
     parsers = cell_parsers(path.absolute().parent, delimiter)
@@ -97,6 +100,10 @@ def _parse_row(
                 faults.append(f"{column} {error}")
         elif column in required:
             faults.append(f"{column} is empty")
+    for edges in (TIME_COLUMNS[:2], TIME_COLUMNS[2:]):
+        # More likely forgotten than meant as the file's own start or end.
+        if any(cells.get(edge) for edge in edges):
+            faults += [f"{edge} is empty" for edge in edges if cells.get(edge) == ""]
     try:
         values["stretch"] = Stretch(**{column: values.get(column) for column in TIME_COLUMNS})
     except DataError as error:

@@ -128,7 +128,7 @@ def _parse_seconds(delimiter: str | None, text: str) -> float:
     """Takes 75.5, 75,5, 1:15.5 and 0:01:15.5."""
     if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise DataError(f"is '{text}', which may be thousands or a fraction; leave out the comma")
-    number = r"(\d{1,12}(?:[.,]\d*)?|[.,]\d+)"
+    number = r"((?:\d{1,12}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d\d?)?)"
     time = re.fullmatch(rf"(?:(?:(\d{{1,6}}):)?(\d{{1,6}}):(?=[0-5]?\d(?!\d)))?{number} ?s?", text)
     if not time:
         raise DataError(f"is '{text}', but must be seconds, such as 75.5, or mm:ss.s")

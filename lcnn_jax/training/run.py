@@ -123,10 +123,8 @@ class RunFolder:
         return hashlib.sha256(json.dumps(self._stored(), sort_keys=True).encode()).hexdigest()[:32]
 
     def seen_clips(self) -> SeenClips:
-        return SeenClips(
-            self.description().seen,
-            partial(RunFolder(self.path.absolute())._fingerprints, self._id()),
-        )
+        load = partial(RunFolder(self.path.absolute())._fingerprints, self._id())
+        return SeenClips(str(self.path), self.description().seen, load)
 
     def keep_fingerprints(self, make: Callable[[], Fingerprints]) -> None:
         """Unless the run has its own already."""

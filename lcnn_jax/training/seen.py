@@ -28,13 +28,15 @@ class SeenClips:
     Prediction needs no fingerprints, so they are loaded when first asked for.
     """
 
-    def __init__(self, hashes: ContentHashes, load: Callable[[], Fingerprints | None]) -> None:
+    def __init__(
+        self, run: str, hashes: ContentHashes, load: Callable[[], Fingerprints | None]
+    ) -> None:
         self._hashes: dict[tuple[int, tuple[Any, ...]], frozenset[str]] = {
             (int(version), tuple(streams.split("+"))): frozenset(each)
             for version, by_streams in hashes.items()
             for streams, each in by_streams.items()
         }
-        self._load = load
+        self._run, self._load = run, load
         self._originals: dict[StreamName, Originals] | None = None
 
     def __contains__(self, clip: Clip) -> bool:
@@ -47,8 +49,9 @@ class SeenClips:
     def fingerprints(self) -> Fingerprints:
         if (loaded := self._load()) is None:
             _log.warning(
-                "This run has no fingerprints, so it knows only exact copies of its training "
-                "clips. Repeating its training command adds them, and changes nothing else."
+                "%s has no fingerprints, so it knows only exact copies of its training "
+                "clips. Repeating its training command adds them, and changes nothing else.",
+                self._run,
             )
         return loaded or {}
 

@@ -223,7 +223,7 @@ def _shown_packets(packets: _Packets) -> np.ndarray | None:
 
 def _decoded_timestamps(source: _Track) -> np.ndarray:
     with _open(source) as (container, track):
-        frames = container.decode(track)
+        frames = _decode_all(container, track)
         stamps = (_NO_TIMESTAMP if frame.pts is None else frame.pts for frame in frames)
         # Frames come out in the right order, but an AVI's timestamps need not.
         return np.sort(np.fromiter(stamps, np.int64))
@@ -247,12 +247,20 @@ def _decode(
 ) -> Iterator[VideoFrame]:
     """Where the packets tell the frames, it decodes only from the key frame before each one."""
     if frames.shown is None:
-        return _pick(zip(count(), container.decode(track)), positions, positions, path)
+        return _pick(zip(count(), _decode_all(container, track)), positions, positions, path)
     wanted = frames.shown[list(positions)]
     stored = (packet for packet in container.demux(track) if packet.size)
     decoded = _decode_needed(track, stored, _needed_packets(frames.packets, wanted))
     timestamps = frames.packets.timestamps[wanted].tolist()
     return _pick(((frame.pts, frame) for frame in decoded), timestamps, positions, path)
+
+
+def _decode_all(container: InputContainer, track: VideoStream) -> Iterator[VideoFrame]:
+    # An empty packet only holds the last frame for longer, but a decoder refuses it.
+    for packet in container.demux(track):
+        if packet.size:
+            yield from track.codec_context.decode(packet)
+    yield from track.codec_context.decode(None)
 
 
 def _needed_packets(packets: _Packets, wanted: np.ndarray) -> np.ndarray:
