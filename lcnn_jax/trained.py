@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from lcnn_jax.data.clip import Clip
+from lcnn_jax.data.clip import Clip, require_clip
 from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.data.prepare import as_read_for, prepare, warnings_for
 from lcnn_jax.data.timing import seconds_at, source_boundaries
@@ -107,6 +107,7 @@ class Model:
 
     def has_seen(self, clip: Clip) -> bool:
         """Whether this clip, or a copy of it, was trained on: here or in the run's `init`."""
+        require_clip(clip)
         return clip in self.seen
 
     def _predictions(self, clips: Iterable[Clip]) -> Iterator[Prediction]:

@@ -156,6 +156,7 @@ def test_help_needs_no_array_library():
 
 def test_the_demo_learns_finds_boundaries_and_says_that_its_clips_are_generated(lcnn, tmp_path):
     output = lcnn("demo", "--out", tmp_path).out
+    assert lcnn("demo", "--out", tmp_path).out == output
     accuracy, *_, boundary_error, equal_cuts_error = map(float, re.findall(r"([\d.]+)%", output))
     assert "generated clips" in output and (tmp_path / "filmstrip.png").exists()
     assert "Generated clips" in (tmp_path / "report.html").read_text(encoding="utf-8")

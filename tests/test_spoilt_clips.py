@@ -42,6 +42,16 @@ def test_lossy_depth_is_prepared_like_its_clean_twin(tmp_path):
     assert_mended(np.roll(person(), (3, 3), (1, 2)), tmp_path)
 
 
+def test_a_lossy_long_recording_moves_only_when_its_clean_twin_does(toy_run, tmp_path):
+    depth = np.pad(np.roll(person(), (3, 3), (1, 2)), ((40, 40), (0, 0), (0, 0)), "edge")
+    depth = depth * np.random.default_rng(0).uniform(0.995, 1.005, depth.shape)
+    (clean,) = lcnn_jax.timeline(toy_run, depth=depth, window=24)
+    for path in lossy_files(depth, tmp_path):
+        found = lcnn_jax.timeline(toy_run, depth=path, window=24)
+        assert not found.motion[:30].any() and not found.motion[70:].any()
+        assert [each.label for each in found] == [clean.label]
+
+
 @pytest.fixture
 def real_depth(real_data):
     return np.moveaxis(

@@ -32,7 +32,7 @@ def demo(options: Namespace) -> None:
         dataset, options.out, preset=options.preset, epochs=_EPOCHS, batch_size=8
     )
     report = options.out / "report.html"
-    print(lcnn_jax.evaluate(model, dataset, report=report).summary())
+    print(lcnn_jax.evaluate(model, dataset, report=report, force=True).summary())
     print(f"Report: {report}")
 
     example = dataset.side("test").examples[0]

@@ -56,7 +56,7 @@ def list_class_folders(root: Path) -> Listing:
         if entry.is_file() and entry.suffix.lower() in _SURE_CLIP_SUFFIXES
     ]
     listed: list[tuple[Example, Files]] = []
-    inputs = [*folders, *{folder.parent / "*" for folder in folders}]
+    inputs = [root / "*", *folders, *{folder.parent / "*" for folder in folders}]
     for folder in folders:
         clips, faults = _clips_of_class(folder)
         problems += faults

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from lcnn_jax.data.versions import PREPROCESSING_VERSION, Correction, Corrections
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import ArgumentError, DataError
 
 StreamName = Literal["rgb", "depth"]
 STREAM_NAMES: tuple[StreamName, ...] = ("rgb", "depth")
@@ -90,6 +90,14 @@ class Clip:
         object.__setattr__(clip, "corrections", frozenset(corrections))
         object.__setattr__(clip, "_reread", reread)
         return clip
+
+
+def require_clip(clip: object) -> None:
+    if not isinstance(clip, Clip):
+        raise ArgumentError(
+            f"a clip is needed, not a {type(clip).__name__}: make one with read_clip(rgb=...) or "
+            "read_clip(depth=...)"
+        )
 
 
 def read_in_any_version(read: Callable[[Corrections], Clip]) -> Clip:

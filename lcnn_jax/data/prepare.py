@@ -8,14 +8,13 @@ import numpy as np
 from jaxtyping import Float
 
 from lcnn_jax.data.active_region import despeckle, find_motion, find_subject, frame_round
-from lcnn_jax.data.clip import STREAM_NAMES, Clip, StreamName
+from lcnn_jax.data.clip import STREAM_NAMES, Clip, StreamName, require_clip
 from lcnn_jax.data.doubts import doubts
 from lcnn_jax.data.exposure import settled, well_exposed
 from lcnn_jax.data.lossy_depth import is_lossy, mended
 from lcnn_jax.data.resample import Box, resample, resample_valid, trim
 from lcnn_jax.data.timing import kept_frames_at
 from lcnn_jax.data.versions import Corrections
-from lcnn_jax.errors import ArgumentError
 
 if TYPE_CHECKING:
     from lcnn_jax.model.config import ModelConfig
@@ -51,11 +50,7 @@ def prepare(clip: Clip, config: ModelConfig) -> Float[np.ndarray, "frames height
 
 def as_read_for(clip: Clip, config: ModelConfig) -> Clip:
     """The clip as the model's version of preprocessing reads it."""
-    if not isinstance(clip, Clip):
-        raise ArgumentError(
-            f"a clip is needed, not a {type(clip).__name__}: make one with read_clip(rgb=...) or "
-            "read_clip(depth=...)"
-        )
+    require_clip(clip)
     return clip.as_read_by(config.preprocessing_version)
 
 
