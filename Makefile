@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-WHEEL_TESTS := tests/test_stored.py tests/test_guide.py tests/test_command.py tests/test_read_formats.py \
-	tests/test_manifest.py tests/test_packaging.py tests/builders/test_merged.py
+WHEEL_TESTS := tests/command tests/data tests/reading tests/runs/test_stored.py tests/test_guide.py \
+	tests/test_packaging.py tests/builders/test_merged.py
 
 .PHONY: demo test test-wheel test-lowest lint install
 
@@ -23,6 +23,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 install: $(VENV)/installed
 

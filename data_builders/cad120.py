@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from data_builders.base.entry_clips import Frames, read_frames
+from data_builders.base.layout_builder import LayoutBuilder
+from data_builders.base.source_tree import Entry, SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.entry_clips import Frames, read_frames
-from lcnn_jax.data.store.layout_builder import LayoutBuilder
-from lcnn_jax.data.store.source_tree import Entry, SourceTree
 from lcnn_jax.errors import DataError
 
 _VIDEO = r"Subject(?P<subject>\d+)_rgbd_images/(?P<activity>[^/]+)/(?P<id>\d{10})"

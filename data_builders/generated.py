@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from data_builders.base.builder import ClipBuilder
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.generated import generate_dataset
-from lcnn_jax.data.store.builder import ClipBuilder
 
 
 class Generated(ClipBuilder):

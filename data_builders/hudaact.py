@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from data_builders.base.entry_clips import Frames, read_frames
+from data_builders.base.layout_builder import LayoutBuilder, paired
+from data_builders.base.source_tree import SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.entry_clips import Frames, read_frames
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, paired
-from lcnn_jax.data.store.source_tree import SourceTree
 from lcnn_jax.errors import DataError
 
 _RECORDING = r"(?P<id>S\d+_C\d+_U(?P<user>\d+)_(?P<code>[A-Za-z]+)\d*)"

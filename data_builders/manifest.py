@@ -7,10 +7,10 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
+from data_builders.base.builder import ClipBuilder, configs
+from data_builders.base.listed_stamps import listed_stamps
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.sources import open_dataset
-from lcnn_jax.data.store.builder import ClipBuilder, configs
-from lcnn_jax.data.store.listed_stamps import listed_stamps
 from lcnn_jax.errors import DataError
 
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from data_builders.base.builder import ClipBuilder, configs
 from data_builders.cad120 import Cad120
 from data_builders.hudaact import Hudaact
 from data_builders.oa import Oa
 from data_builders.sbu import Sbu
 from data_builders.utkinect import Utkinect
 from lcnn_jax.data.dataset import Dataset, Example, Split
-from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.store.builder import ClipBuilder, configs
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.formats.failures import reading
 
 # Model-labelled from the class names: the paper's own map is unpublished.
 CLASS_MAP = Path(__file__).with_name("merged_classes.csv")

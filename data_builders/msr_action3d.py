@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip
+from data_builders.base.builder import configs
+from data_builders.base.entry_clips import matlab_depth, with_video
+from data_builders.base.layout_builder import LayoutBuilder, numbered
+from data_builders.base.source_tree import Entry, SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.readers.arrays import array_stream
-from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.store.builder import configs
-from lcnn_jax.data.store.entry_clips import matlab_depth, with_video
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered
-from lcnn_jax.data.store.source_tree import Entry, SourceTree
-from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.formats.arrays import array_stream
+from lcnn_jax.reading.formats.failures import reading
+from lcnn_jax.reading.versions import Corrections
 
 _CLIP = r"(?P<id>a(?P<action>\d\d)_s(?P<subject>\d\d)_e\d\d)_sdepth\."
 _BIN = _CLIP + "bin"

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from data_builders.base.builder import configs
+from data_builders.base.entry_clips import Frames, read_frames
+from data_builders.base.layout_builder import LayoutBuilder, numbered
+from data_builders.base.source_tree import Entry, SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.builder import configs
-from lcnn_jax.data.store.entry_clips import Frames, read_frames
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered
-from lcnn_jax.data.store.source_tree import Entry, SourceTree
 
 _CLIP = (
     r"[^/]*depth_masked[^/]*/"

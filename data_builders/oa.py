@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from data_builders.base.builder import ClipBuilder, configs
+from data_builders.base.listed_stamps import listed_stamps
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.folds import subject_folds
 from lcnn_jax.data.sources import open_dataset
-from lcnn_jax.data.store.builder import ClipBuilder, configs
-from lcnn_jax.data.store.listed_stamps import listed_stamps
 from lcnn_jax.errors import DataError
 
 CLASSES = {

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from data_builders.base.entry_clips import with_video
+from data_builders.base.layout_builder import LayoutBuilder, numbered
+from data_builders.base.source_tree import SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.entry_clips import with_video
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered
-from lcnn_jax.data.store.source_tree import SourceTree
 
 _VIDEO = r"(?P<id>\d+_(?P<sequence>[1-9]|10)_(?P<class>\d+))\.avi"
 
@@ -19,7 +19,7 @@ class UtInteraction(LayoutBuilder):
         "contest's site, in one folder, unpacked or not."
     )
     CITATION = """@misc{ryoo2010ut,
-      title={{UT-Interaction} Dataset, {ICPR} Contest on Semantic Description of Human Activities},
+      title={{UT-Interaction} Dataset, {ICPR} Contest on Semantic RunMetadata of Human Activities},
       author={Ryoo, M. S. and Aggarwal, J. K.}, year={2010}}"""
     PATTERNS = (_VIDEO,)
     CLASSES = ("shake-hands", "hug", "kick", "point", "punch", "push")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from lcnn_jax.data.clip import Clip
+from data_builders.base.entry_clips import matlab_depth, with_video
+from data_builders.base.layout_builder import LayoutBuilder, numbered, paired
+from data_builders.base.source_tree import Entry, SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.store.entry_clips import matlab_depth, with_video
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, numbered, paired
-from lcnn_jax.data.store.source_tree import Entry, SourceTree
+from lcnn_jax.reading.clip import Clip
 
 _CLIP = r"(?P<id>a(?P<action>\d+)_s(?P<subject>\d+)_t\d+)"
 _RGB = _CLIP + r"_color\.avi"

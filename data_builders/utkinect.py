@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from data_builders.base.entry_clips import Frames, read_frames
+from data_builders.base.layout_builder import LayoutBuilder, paired
+from data_builders.base.source_tree import Entry, SourceTree
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.readers.failures import reading
-from lcnn_jax.data.store.entry_clips import Frames, read_frames
-from lcnn_jax.data.store.layout_builder import LayoutBuilder, paired
-from lcnn_jax.data.store.source_tree import Entry, SourceTree
-from lcnn_jax.data.stream import Stream
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.formats.failures import reading
+from lcnn_jax.reading.stream import Stream
 
 _RECORDING = r"(?P<id>s(?P<subject>\d\d)_e\d\d)"
 _RGB = "RGB/" + _RECORDING

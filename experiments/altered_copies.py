@@ -15,11 +15,11 @@ from PIL import Image
 import lcnn_jax
 from data_builders.utd_mhad import UtdMhad
 from experiments.harness.arguments import run_command
-from lcnn_jax.data.copies import Originals, fingerprint
-from lcnn_jax.data.prefetch import map_ahead
-from lcnn_jax.data.read import Source, open_stream
 from lcnn_jax.errors import DataError
-from lcnn_jax.reporting.progress import progress
+from lcnn_jax.preprocessing.copies import Originals, fingerprint
+from lcnn_jax.reading.read import Source, open_stream
+from lcnn_jax.support.progress import progress
+from lcnn_jax.support.threads import map_ahead
 
 # From depth in millimetres and an empty folder, to something that `read_clip` takes.
 Alteration = Callable[[np.ndarray, Path], Source]

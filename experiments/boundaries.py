@@ -15,7 +15,7 @@ from experiments.harness.division import with_test_side
 from experiments.harness.plan import Recipe
 from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
-from experiments.joined import joined_dataset
+from experiments.synthetic.joined import joined_dataset
 from lcnn_jax.command.options import add_data
 from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.errors import SettingError

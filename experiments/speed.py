@@ -1,7 +1,7 @@
 """Time this library beside the same network in PyTorch: `python -m experiments.speed`.
 
 Nothing is timed until it agrees with the other side, given the same weights, to 1e-4.
-The run ends with every target, and whether it is met. All inputs are generated.
+All inputs are generated.
 """
 
 import argparse
@@ -16,8 +16,8 @@ from pathlib import Path
 from experiments.benchmark.errors import BenchmarkError
 from lcnn_jax.command.options import add_force
 from lcnn_jax.errors import LcnnError
-from lcnn_jax.outputs import claim_outputs
-from lcnn_jax.process import tune_process
+from lcnn_jax.support.outputs import claim_outputs
+from lcnn_jax.support.process import tune_process
 
 GROUPS = {
     "search": "paper's search against PyTorch",
@@ -67,8 +67,7 @@ def _run(options: argparse.Namespace, scratch: Path, files: ExitStack) -> None:
     cases = [case for name in chosen if name in groups.CASES for case in groups.CASES[name](plan)]
     measure.compile_all(cases)
 
-    left_out = [name for name in GROUPS if name not in chosen]
-    scope = report.Scope(options.compile, options.quick, left_out)
+    scope = {"tried_compile": options.compile, "quick": options.quick}
     results = report.Report(machine.describe(), scope, options.json)
     usual = 1 if machine.on_gpu() else 6
     seconds = usual if options.seconds is None else options.seconds
@@ -77,7 +76,6 @@ def _run(options: argparse.Namespace, scratch: Path, files: ExitStack) -> None:
     for name in chosen:
         for finding in groups.FINDINGS[name](plan) if name in groups.FINDINGS else ():
             results.add_finding(finding)
-    results.summarise()
 
 
 def _parser() -> argparse.ArgumentParser:

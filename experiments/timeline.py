@@ -20,12 +20,11 @@ import lcnn_jax
 from experiments.hardware import hardware_name
 from experiments.harness.arguments import run_command
 from experiments.harness.report import Report
-from experiments.idle_stretches import KINDS, Stretch, joined_recording
+from experiments.synthetic.idle_stretches import KINDS, Stretch, joined_recording
 from lcnn_jax.command.options import add_data, add_run
 from lcnn_jax.data.dataset import SPLITS, Dataset
-from lcnn_jax.data.prepare import streams_needed
 from lcnn_jax.errors import DataError, RunError, SettingError, require_count
-from lcnn_jax.reporting.progress import progress
+from lcnn_jax.support.progress import progress
 
 
 def main(command: Sequence[str] | None = None) -> int:
@@ -57,7 +56,7 @@ def main(command: Sequence[str] | None = None) -> int:
 
 def _run(options: Namespace) -> None:
     model = lcnn_jax.load(options.run)
-    stream, *others = streams_needed(model.config)
+    stream, *others = model.config.input.streams
     if others:
         raise SettingError(f"{options.run} needs both streams, and recordings are joined in one")
     clips = _chosen_clips(options, model)

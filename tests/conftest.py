@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import lcnn_jax
-from tests import toy_data
+from tests.helpers import toy_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -32,7 +32,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory):
-    """A finished run of `toy_data.PAPER`. Copy it before changing it."""
+    """A finished run of `toy_data.SMALL`. Copy it before changing it."""
     folder = tmp_path_factory.mktemp("toy") / "run"
-    lcnn_jax.train(toy_data.dataset(), folder, **toy_data.PAPER)
+    lcnn_jax.train(toy_data.dataset(), folder, **toy_data.SMALL)
     return folder

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import lcnn_jax
-from tests import toy_data
+from tests.helpers import toy_data
 
 ROOT = Path(__file__).parent.parent
 

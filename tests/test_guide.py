@@ -5,8 +5,8 @@ from pathlib import Path
 from PIL import Image
 
 from lcnn_jax.command.main import main
-from tests import toy_data
-from tests.recordings import write_video
+from tests.helpers import toy_data
+from tests.helpers.recordings import write_video
 
 GUIDE = (Path(__file__).parent.parent / "docs/guide.md").read_text()
 MOTIONS = {"sit": "down", "wave": "right"}
@@ -31,7 +31,7 @@ def test_the_guide_leads_from_class_folders_to_a_prediction(tmp_path, monkeypatc
     printed = {}
     for line in re.findall(r"^    lcnn (.*)", GUIDE, re.MULTILINE):
         command, *arguments = shlex.split(line)
-        tiny = toy_data.PAPER_FLAGS if command == "train" else []
+        tiny = toy_data.SMALL_FLAGS if command == "train" else []
         assert main([command, *arguments, *tiny]) == 0, line
         printed[command] = printed.get(command, "") + capsys.readouterr().out
 

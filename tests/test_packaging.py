@@ -30,7 +30,7 @@ except lcnn_jax.LcnnError as error:
 
 CACHED_COMMAND = """
 import jax
-from lcnn_jax.process import keep_compilations
+from lcnn_jax.support.process import keep_compilations
 keep_compilations()
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 print(jax.jit(lambda x: x + 1)(1))

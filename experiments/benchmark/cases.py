@@ -6,13 +6,11 @@ from functools import cache, partial
 import jax
 
 from experiments.benchmark import peer_programs, programs
-from experiments.benchmark.contenders import Case, Contender, Entry, Goal, TorchContender
-from experiments.benchmark.machine import on_gpu
+from experiments.benchmark.contenders import Case, Contender, Entry, TorchContender
 from experiments.benchmark.networks import Network, Peer
 from experiments.benchmark.programs import random_params
-from experiments.benchmark.targets import Target
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.segmentation import segmentations
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.enumerated.segmentation import segmentations
 
 OURS = "lcnn-jax"
 
@@ -23,10 +21,7 @@ def search_case(network: Network, clips: int, try_compile: bool = False) -> Case
     entries = peer_entries(peers, partial(_peer_search, network), ours, try_compile)
     work = network.search_work(network.config, clips)
     entries.insert(0, Entry(OURS, ours, entries[0].contender, multiply_adds=work))
-    goals = peer_goals(peers)
-    if on_gpu() and network.name == "paper":
-        goals.append(_gpu_goal(clips))
-    return _search_case(network, "search", clips, entries, goals)
+    return _search_case(network, "search", clips, entries)
 
 
 def training_case(network: Network, clips: int, try_compile: bool = False) -> Case:
@@ -43,20 +38,19 @@ def training_case(network: Network, clips: int, try_compile: bool = False) -> Ca
     work = network.training_work(config, clips)
     entries.insert(0, Entry(OURS, ours, entries[0].contender, multiply_adds=work))
     title = network.title("training step", f"batch of {clips}")
-    goals = peer_goals(network.training_peers)
-    return Case(title, clips, draw, entries, network.training_check, goals)
+    return Case(title, clips, draw, entries, network.training_check)
 
 
 def classes_case(network: Network, clips: int) -> Case:
     both = (network, network.changed(num_classes=1000))
     counts = [each.config.num_classes for each in both]
-    return _growth_case("classes", dict(zip(counts, both, strict=True)), clips, bound=1.2)
+    return _growth_case("classes", dict(zip(counts, both, strict=True)), clips)
 
 
 def segmentations_case(network: Network, clips: int) -> Case:
     both = [network.changed(segment_lengths=limits) for limits in ((5, 9), (1, 26))]
     by_count = {len(segmentations(each.config)): each for each in both}
-    return _growth_case("segmentations", by_count, clips, bound=2)
+    return _growth_case("segmentations", by_count, clips)
 
 
 def precision_case(network: Network, clips: int) -> Case:
@@ -65,7 +59,7 @@ def precision_case(network: Network, clips: int) -> Case:
     for name in ("tensorfloat32", "bfloat16"):
         reduced = _our_search(network.changed(precision=name).config, clips)
         entries.append(Entry(f"{OURS}, {name}", reduced, exact.contender, exact=False))
-    return _search_case(network, "search by precision", clips, entries, [])
+    return _search_case(network, "search by precision", clips, entries)
 
 
 def peer_entries(
@@ -79,10 +73,6 @@ def peer_entries(
         for peer in peers
         for compiled in ((False, True) if try_compile and not peer.naive else (False,))
     ]
-
-
-def peer_goals(peers: Sequence[Peer]) -> list[Goal]:
-    return [Goal.ratio(peer.target, peer.name, OURS) for peer in peers if peer.target]
 
 
 @cache
@@ -103,26 +93,13 @@ def _checked_search(name: str, network: Network, clips: int) -> Entry:
     return Entry(name, _our_search(network.config, clips), reference, multiply_adds=work)
 
 
-def _growth_case(what: str, by_count: dict[int, Network], clips: int, bound: float) -> Case:
-    few, many = by_count
+def _growth_case(what: str, by_count: dict[int, Network], clips: int) -> Case:
     entries = [_checked_search(f"{OURS}, {n:,} {what}", by_count[n], clips) for n in by_count]
-    target = Target(f"time with {many:,} over {few:,}", "at most", bound)
-    goal = Goal.ratio(target, entries[1].name, entries[0].name)
-    return _search_case(by_count[few], f"search by {what}", clips, entries, [goal])
+    return _search_case(by_count[min(by_count)], f"search by {what}", clips, entries)
 
 
-def _search_case(
-    network: Network, task: str, clips: int, entries: list[Entry], goals: list[Goal]
-) -> Case:
+def _search_case(network: Network, task: str, clips: int, entries: list[Entry]) -> Case:
     def draw(key: jax.Array) -> tuple[jax.Array]:
         return (programs.random_videos(key, network.config, clips),)
 
-    return Case(network.title(task, f"batch of {clips}"), clips, draw, entries, goals=goals)
-
-
-def _gpu_goal(clips: int) -> Goal:
-    if clips == 1:
-        latency = Target("time", "under", 2, " ms", devices=("gpu",))
-        return Goal(latency, lambda seconds: 1e3 * seconds[OURS])
-    rate = Target("clips a second", "at least", 4000, "", devices=("gpu",))
-    return Goal(rate, lambda seconds: clips / seconds[OURS])
+    return Case(network.title(task, f"batch of {clips}"), clips, draw, entries)

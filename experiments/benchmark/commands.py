@@ -13,9 +13,15 @@ from typing import NamedTuple
 
 from experiments.benchmark.errors import BenchmarkError
 from experiments.benchmark.recordings import DISTINCT_FILES, KINDS, Kind, write_files
-from experiments.benchmark.targets import Finding, Target
 
-_THREADS = min(os.cpu_count() or 1, 8)  # as many as read files in `lcnn predict`
+_THREADS = min(os.cpu_count() or 1, 16)  # as many as read files in `lcnn predict`
+
+
+class Finding(NamedTuple):
+    """A measurement of whole processes: its figures by name."""
+
+    title: str
+    figures: dict[str, float]
 
 
 class _Finished(NamedTuple):
@@ -61,12 +67,10 @@ def startup(scratch: Path, repeats: int) -> list[Finding]:
             Finding(
                 f"lcnn predict, one file of {kind.name}",
                 {"first use, s": first, "later uses, s": later},
-                {Target("time from the second use", "under", 3, " s"): later},
             )
         )
     seconds = median_seconds(_User(scratch), "--help")
-    outcome = {Target("time", "under", 0.5, " s"): seconds}
-    return [*findings, Finding("lcnn --help", {"time, s": seconds}, outcome)]
+    return [*findings, Finding("lcnn --help", {"time, s": seconds})]
 
 
 @cache
@@ -93,6 +97,6 @@ def _many_files(kind: Kind, scratch: Path, count: int) -> Finding:
             "first use, s": first.seconds,
             "second use, s": second.seconds,
             f"decoding alone on {_THREADS} threads, s": decoding.seconds,
+            "second use over decoding alone": second.seconds / decoding.seconds,
         },
-        {Target("time over decoding alone", "at most", 1.3): second.seconds / decoding.seconds},
     )

@@ -1,9 +1,7 @@
 """One interface for a JAX program and a PyTorch one, so that both are measured alike."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -13,7 +11,6 @@ import numpy as np
 import torch
 
 from experiments.benchmark.machine import finish_torch, torch_peak_bytes
-from experiments.benchmark.targets import Target
 
 TOLERANCE = 1e-4
 
@@ -117,17 +114,6 @@ class Check(NamedTuple):
     tolerances: tuple[float, ...] = (TOLERANCE,)
 
 
-class Goal(NamedTuple):
-    """A target, and how to get its figure from the median seconds of the rows, by name."""
-
-    target: Target
-    figure: Callable[[Mapping[str, float]], float]
-
-    @classmethod
-    def ratio(cls, target: Target, row: str, over: str) -> Goal:
-        return cls(target, lambda seconds: seconds[row] / seconds[over])
-
-
 @dataclass(frozen=True)
 class Case:
     """Entries that run in turn on inputs of one kind. Ratios are to the first entry.
@@ -138,7 +124,6 @@ class Case:
         draw: makes random inputs from a key.
         entries: the rows.
         check: how entries are compared with their references.
-        goals: what the closing summary says of it.
     """
 
     title: str
@@ -146,4 +131,3 @@ class Case:
     draw: Callable[[jax.Array], Inputs]
     entries: list[Entry]
     check: Check = field(default_factory=Check)
-    goals: Sequence[Goal] = ()

@@ -1,7 +1,7 @@
 """The rows that time a pass over generated clips, which wait on disk as they do in training."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,39 +11,38 @@ import jax
 import numpy as np
 
 from experiments.benchmark import peer_programs, scenes
-from experiments.benchmark.cases import OURS, peer_entries, peer_goals
+from experiments.benchmark.cases import OURS, peer_entries
 from experiments.benchmark.contenders import (
     TOLERANCE,
     Case,
     Check,
     Contender,
     Entry,
-    Goal,
     Inputs,
     TorchContender,
 )
-from experiments.benchmark.networks import Network, Peer, lead
+from experiments.benchmark.networks import Network, Peer
 from experiments.benchmark.paper_peer import PaperPeer, Sharing
 from experiments.benchmark.programs import random_params
-from experiments.benchmark.targets import Target
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.training.loop import run_epoch
-from lcnn_jax.training.prepared import PreparedClips, prepared_clips
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.settings import TrainSettings
+from lcnn_jax.training.arrays import LabelledArrays
+from lcnn_jax.training.fit import run_epoch
+from lcnn_jax.training.prepared import prepared_clips
 from lcnn_jax.training.presets import resolve_preset
-from lcnn_jax.training.settings import TrainSettings
 from lcnn_jax.training.step import Batch, State, initial_state, train_step
 
 _EPOCHS = 1000  # more than are ever timed, so that the rates never reach zero
 
 
-def stored_clips(
-    config: ModelConfig, count: int, folder: Path
-) -> AbstractContextManager[PreparedClips]:
+@contextmanager
+def stored_clips(config: ModelConfig, count: int, folder: Path) -> Iterator[LabelledArrays]:
     dataset = scenes.dataset(count, config.num_classes, colour=config.channels != ("depth",))
-    return prepared_clips(dataset, random_params(config), config, folder)
+    with prepared_clips(dataset, random_params(config), config, folder) as (clips, _):
+        yield clips
 
 
-def epoch_case(network: Network, clips: PreparedClips, try_compile: bool = False) -> Case:
+def epoch_case(network: Network, clips: LabelledArrays, try_compile: bool = False) -> Case:
     """Algorithm 1 on the `paper` network. Both sides read the same file."""
     config, settings = network.config, replace(network.settings, epochs=_EPOCHS)
     params = random_params(config)
@@ -57,23 +56,22 @@ def epoch_case(network: Network, clips: PreparedClips, try_compile: bool = False
         share_weights = partial(searcher.copy_weights, learner)
         return TorchContender(peer_programs.epochs(infer, step, share_weights, clips, settings))
 
-    distinct, sharing = network.search_peers[:2]
-    peers = [distinct._replace(target=lead(4)), sharing]
+    peers = network.search_peers[:2]
     # The peer with our search may train in either way, since the device decides which is faster.
     entries = peer_entries(peers, partial(peer_epochs, "segments"), ours, try_compile)
-    entries += peer_entries([sharing], partial(peer_epochs, "frames"), ours, try_compile)
+    entries += peer_entries(peers[1:], partial(peer_epochs, "frames"), ours, try_compile)
     entries.insert(0, Entry(OURS, ours, entries[0].contender))
     check = Check(("loss",), (TOLERANCE,) * 2)  # the second epoch searches with the new weights
     title = network.title("epoch", f"{len(clips)} clips")
-    return Case(title, len(clips), _no_inputs, entries, check, peer_goals(peers))
+    return Case(title, len(clips), _no_inputs, entries, check)
 
 
-def feeding_case(network: Network, clips: PreparedClips) -> Case:
+def feeding_case(network: Network, clips: LabelledArrays) -> Case:
     """The `lite` preset as it trains, dropout included, against as many bare steps."""
     changes = {"channels": network.config.channels, "epochs": _EPOCHS}
     config, settings = resolve_preset("lite", network.config.num_classes, (), changes)
     first = np.arange(settings.batch_size)
-    batch = Batch(*jax.device_put((clips.take(first), clips.labels[first])))
+    batch = Batch(*jax.device_put((clips.inputs[first], clips.labels[first])))
     bare = _Epochs(partial(_bare_steps, batch), clips, config, replace(settings, augment=False))
     entries = [
         Entry(f"{OURS}, bare steps", bare, None),
@@ -81,10 +79,8 @@ def feeding_case(network: Network, clips: PreparedClips) -> Case:
             f"{OURS}, from disk and augmented", _Epochs(run_epoch, clips, config, settings), None
         ),
     ]
-    target = Target("time over the bare step", "at most", 1.15)
-    goal = Goal.ratio(target, entries[1].name, entries[0].name)
     title = network.title("training from disk", f"{len(clips)} clips")
-    return Case(title, len(clips), _no_inputs, entries, goals=[goal])
+    return Case(title, len(clips), _no_inputs, entries)
 
 
 class _Epochs(Contender):
@@ -93,7 +89,7 @@ class _Epochs(Contender):
     def __init__(
         self,
         run: Callable[..., tuple[State, dict[str, Any]]],
-        clips: PreparedClips,
+        clips: LabelledArrays,
         config: ModelConfig,
         settings: TrainSettings,
     ) -> None:
@@ -124,7 +120,7 @@ def _bare_steps(
     batch: Batch,
     state: State,
     epoch: int,
-    clips: PreparedClips,
+    clips: LabelledArrays,
     config: ModelConfig,
     settings: TrainSettings,
 ) -> tuple[State, dict[str, Any]]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.benchmark import cases, commands, growth
+from experiments.benchmark.commands import Finding
 from experiments.benchmark.contenders import Case
 from experiments.benchmark.epochs import epoch_case, feeding_case, stored_clips
 from experiments.benchmark.machine import on_gpu
 from experiments.benchmark.networks import LITE, PAPER, Network
-from experiments.benchmark.targets import Finding
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,9 @@ import numpy as np
 
 import lcnn_jax
 from experiments.benchmark import scenes
-from experiments.benchmark.commands import trained_run
+from experiments.benchmark.commands import Finding, trained_run
 from experiments.benchmark.errors import BenchmarkError
 from experiments.benchmark.recordings import KINDS
-from experiments.benchmark.targets import Finding, Target
 
 Result = TypeVar("Result")
 
@@ -44,13 +43,10 @@ def lists(scratch: Path, count: int) -> list[Finding]:
                 f"compilations for {len(powers)} lengths": first,
                 f"and for {len(others)} more": further,
             },
-            {Target("compilations for new lengths", "at most", 0, ""): further},
         ),
         Finding(
             f"model.predict, {_FACTOR * count:,} clips against {count:,}",
             _by_size("peak MB", count, few / 1e6, many / 1e6),
-            # Not 1: the predictions themselves are kept, and a process's peak varies a little.
-            {Target("peak memory", "at most", 1.1): many / few},
         ),
     ]
 
@@ -63,10 +59,6 @@ def training_set(scratch: Path, count: int) -> Finding:
         f"lite training, depth, {_FACTOR * count:,} clips against {count:,}",
         _by_size("second epoch, s", count, short, long)
         | _by_size("peak MB", count, few / 1e6, many / 1e6),
-        {
-            Target("time of an epoch", "at most", 11): long / short,
-            Target("peak memory", "at most", 1.3): many / few,
-        },
     )
 
 

@@ -12,8 +12,9 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from experiments.benchmark.peer_parts import Scored, constant, indices, linear, parameter
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.segmentation import distinct_rows, segment_frames, segmentations
+from lcnn_jax.encoders.subnetwork import distinct_rows
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.enumerated.segmentation import segment_frames, segmentations
 
 _DEPTH_STEPS, _BACKGROUND_STEPS = 16, 3
 _PROFILES = ("side", "top")
@@ -75,7 +76,7 @@ class _Part(nn.Module):
         count = config.num_intervals
         self.kernels = parameter(kernel.reshape(_THIRDS, -1, kernel.shape[-1]))
         start, end = bounds.T
-        drawn = np.eye(count)[segment_frames(start, end, config) * count // config.num_frames]
+        drawn = np.eye(count)[segment_frames(start, end, config) * count // config.input.num_frames]
         self.shares = constant(drawn.reshape(len(bounds), _THIRDS, -1, count).mean(axis=2))
         edges = np.linspace(start, end, _PHASES + 1, axis=1)[:, None]
         covered = np.clip(np.arange(count + 1)[:, None], edges[..., :-1], edges[..., 1:])
@@ -97,7 +98,9 @@ class _Encoder(nn.Module):
         self, weights: dict[str, Any], moments: dict[str, Any], config: ModelConfig, training: bool
     ) -> None:
         super().__init__()
-        self.planes: dict[str, slice] = {name: config.planes_of(name) for name in config.channels}
+        self.planes: dict[str, slice] = {
+            name: config.input.planes_of(name) for name in config.channels
+        }
         names = [*config.channels, *(_PROFILES if "depth" in config.channels else ())]
         self.views = nn.ModuleDict(
             {name: _View(name, weights, moments, training) for name in names}

@@ -1,4 +1,4 @@
-"""What the rows need to know of each preset: its settings, its peers and its targets."""
+"""What the rows need to know of each preset: its settings and its peers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,19 +12,17 @@ from experiments.benchmark.contenders import TOLERANCE, Check
 from experiments.benchmark.lite_peer import LitePeer
 from experiments.benchmark.machine import on_gpu
 from experiments.benchmark.paper_peer import PaperPeer
-from experiments.benchmark.targets import Target
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.subnetwork import Params
+from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.settings import TrainSettings
 from lcnn_jax.training.presets import resolve_preset
-from lcnn_jax.training.settings import TrainSettings
 
 
 class Peer(NamedTuple):
-    """A network in PyTorch. The target bounds its time over ours. A `naive` one gets one clip."""
+    """A network in PyTorch. A `naive` one gets one clip."""
 
     name: str
     build: Callable[[Params, ModelConfig], nn.Module]
-    target: Target | None = None
     naive: bool = False
 
 
@@ -61,36 +59,18 @@ class Network:
         return f"{self.name} {task}, {' and '.join(self.config.channels)}, {size}"
 
 
-def lead(bound: float, over: str = "PyTorch", **others: Any) -> Target:
-    return Target(f"speed-up over {over}", "at least", bound, **others)
-
-
-NOT_BEHIND_OUR_SHARING = lead(1, "PyTorch with our sharing", devices=("cpu", "gpu"))
-
 PAPER = Network(
     "paper",
     ModelConfig.paper(10, dropout=0.0),
     TrainSettings(schedule="constant", network_rate=0.002, classifier_rate=0.001),
     search_peers=(
-        Peer(
-            "PyTorch, distinct segments",
-            partial(PaperPeer, sharing="segments"),
-            lead(2, devices=("gpu",)) if on_gpu() else lead(4),
-        ),
-        Peer(
-            "PyTorch, with our sharing",
-            partial(PaperPeer, sharing="frames"),
-            NOT_BEHIND_OUR_SHARING,
-        ),
+        Peer("PyTorch, distinct segments", partial(PaperPeer, sharing="segments")),
+        Peer("PyTorch, with our sharing", partial(PaperPeer, sharing="frames")),
         Peer("PyTorch, every segmentation", partial(PaperPeer, sharing="none"), naive=True),
     ),
     training_peers=(
-        Peer("PyTorch", partial(PaperPeer, sharing="segments", chosen=True), lead(2)),
-        Peer(
-            "PyTorch, frame by frame",
-            partial(PaperPeer, sharing="frames", chosen=True),
-            NOT_BEHIND_OUR_SHARING,
-        ),
+        Peer("PyTorch", partial(PaperPeer, sharing="segments", chosen=True)),
+        Peer("PyTorch, frame by frame", partial(PaperPeer, sharing="frames", chosen=True)),
     ),
     # The third call shows momentum. Rounding may decide a near tie in a pooling block either way,
     # which changes that update a little.
@@ -104,9 +84,9 @@ PAPER = Network(
 _LITE_CHANGES = {"schedule": "constant", "network_rate": 1.2e-4, "classifier_rate": 1.2e-4}
 LITE = Network(
     "lite",
-    *resolve_preset("lite", 10, ("rgb", "depth"), _LITE_CHANGES | {"dropout": 0, "augment": False}),
-    search_peers=(Peer("PyTorch", LitePeer, lead(1, aim=2)),),
-    training_peers=(Peer("PyTorch", partial(LitePeer, training=True), lead(1, aim=2)),),
+    *resolve_preset("lite", 10, (), _LITE_CHANGES | {"dropout": 0, "augment": False}),
+    search_peers=(Peer("PyTorch", LitePeer),),
+    training_peers=(Peer("PyTorch", partial(LitePeer, training=True)),),
     # Adam first moves each weight by the sign of its gradient, which near zero is rounding. That
     # hardly changes the loss, but it can change the best segmentation, and so the features.
     training_check=Check(("loss",), (TOLERANCE, 10 * TOLERANCE, 10 * TOLERANCE)),

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from experiments.benchmark.peer_parts import Scored, indices, linear, parameter
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.paper import PaperNetwork
-from lcnn_jax.model.segmentation import distinct_rows, segment_frames, segmentations
+from lcnn_jax.encoders.paper import PaperNetwork
+from lcnn_jax.encoders.subnetwork import distinct_rows
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.enumerated.segmentation import segment_frames, segmentations
 
 # What is computed only once: nothing, each distinct segment, or each frame and window of frames.
 Sharing: TypeAlias = Literal["none", "segments", "frames"]
@@ -66,7 +67,9 @@ class PaperPeer(nn.Module):
 
     def _chosen_frames(self, videos: Tensor, boundaries: Tensor) -> list[Tensor]:
         count = self.config.frames_per_part
-        edges = boundaries[..., None].long() * (self.config.num_frames // self.config.num_intervals)
+        edges = boundaries[..., None].long() * (
+            self.config.input.num_frames // self.config.num_intervals
+        )
         odd = torch.arange(1, 2 * count, 2, device=videos.device)
         frames = edges[:, :-1] + edges.diff(dim=1) * odd // (2 * count)
         clips = torch.arange(len(videos), device=videos.device)[:, None]

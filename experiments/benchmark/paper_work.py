@@ -3,8 +3,8 @@
 import numpy as np
 
 from experiments.benchmark.paper_peer import segment_tables, shared_windows
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.paper import PaperNetwork
+from lcnn_jax.encoders.paper import PaperNetwork
+from lcnn_jax.model.enumerated.config import ModelConfig
 
 
 def search_work(config: ModelConfig, clips: int) -> int:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from experiments.benchmark.machine import torch_device
 from experiments.benchmark.peer_parts import Scored
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.segmentation import segmentations
-from lcnn_jax.training.prepared import PreparedClips
-from lcnn_jax.training.settings import TrainSettings
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.enumerated.segmentation import segmentations
+from lcnn_jax.settings import TrainSettings
+from lcnn_jax.training.arrays import LabelledArrays
 
 Program: TypeAlias = Callable[..., dict[str, Tensor]]
 
@@ -99,14 +99,14 @@ def epochs(
     infer: Program,
     step: Program,
     share_weights: Callable[[], None],
-    clips: PreparedClips,
+    clips: LabelledArrays,
     settings: TrainSettings,
 ) -> Program:
     """The counterpart of `run_epoch` for Algorithm 1, on whole batches. Each call is an epoch."""
     numbers = itertools.count(1)
 
     def load(indices: np.ndarray) -> list[Tensor]:
-        arrays = (clips.take(indices), clips.labels[indices].astype(np.int64))
+        arrays = (clips.inputs[indices], clips.labels[indices].astype(np.int64))
         return [torch.from_numpy(array).to(torch_device()) for array in arrays]
 
     def epoch() -> dict[str, Tensor]:

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmark.contenders import Inputs, JaxContender
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import init
-from lcnn_jax.model.search import infer
-from lcnn_jax.model.segmentation import segmentations
-from lcnn_jax.model.subnetwork import Params
-from lcnn_jax.training.settings import TrainSettings
+from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.enumerated.segmentation import segmentations
+from lcnn_jax.model.inference import infer, init
+from lcnn_jax.settings import TrainSettings
 from lcnn_jax.training.step import Batch, State, initial_state, train_step
 
 _TOTAL_STEPS = 1000

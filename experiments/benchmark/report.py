@@ -1,13 +1,14 @@
-"""Print each case as soon as it is measured, keep a JSON file up to date, and sum up."""
+"""Print each case as soon as it is measured, and keep a JSON file up to date."""
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from experiments.benchmark.commands import Finding
 from experiments.benchmark.contenders import Case
 from experiments.benchmark.machine import Machine
 from experiments.benchmark.measure import Row
-from experiments.benchmark.targets import Finding, Target
+from lcnn_jax.support.files import write_atomically
 
 _LINE = "  {:<46}{:>10}{:>7}{:>9}{:>8}{:>8}{:>6}{:>9}{:>7}"
 _HEADINGS = ("", "median ms", "spread", "clips/s", "ratio", "peak MB", "rate", "error", "labels")
@@ -16,26 +17,15 @@ All weights, clips and files are generated.
 ratio: time over that of the case's first row. peak: memory beyond the inputs and weights.
 rate: useful arithmetic as a share of the matrix-product rate. error, labels: the largest
 difference from the reference (relative, for a loss), and the labels that changed."""
-_SUMMARY_COLUMNS = ("case", "figure", "shown", "target", "verdict")
-
-
-class Scope(NamedTuple):
-    """What limits the meaning of a run's verdicts."""
-
-    tried_compile: bool
-    quick: bool
-    groups_left_out: list[str]
 
 
 class Report:
     """The benchmark's tables. A run that is cut short leaves the cases it has finished."""
 
-    def __init__(self, machine: Machine, scope: Scope, json_file: Path | None) -> None:
-        self._machine, self._scope, self._json_file = machine, scope, json_file
-        self._cases: list[dict[str, Any]] = []
-        self._findings: list[dict[str, Any]] = []
-        self._summary: list[dict[str, Any]] = []
-        self._failures: list[str] = []
+    def __init__(self, machine: Machine, options: dict[str, Any], json_file: Path | None) -> None:
+        self._machine, self._json_file = machine, json_file
+        self._figures: dict[str, Any] = {"machine": machine._asdict(), "inputs": "generated"}
+        self._figures |= options | {"cases": [], "processes": []}
         print(f"{machine.name}; JAX {machine.jax}, PyTorch {machine.torch}")
         print(f"A float32 matrix product runs at {machine.flops / 1e9:,.0f} GFLOP/s.")
         print(f"{_LEGEND}\n\n{_LINE.format(*_HEADINGS)}", flush=True)
@@ -43,60 +33,20 @@ class Report:
     def add_case(self, case: Case, rows: list[Row]) -> None:
         records = [self._record(row, rows[0], case.clips) for row in rows]
         print(case.title, *map(_line, records), sep="\n", flush=True)
-        self._cases.append({"title": case.title, "clips": case.clips, "rows": records})
-        self._failures += [
-            f"torch.compile failed for '{row.name}' in {case.title}: {row.compile_failure}"
-            for row in rows
-            if row.compile_failure
-        ]
-        seconds = {row.name: row.median_seconds for row in rows}
-        self._judge(case.title, {goal.target: goal.figure(seconds) for goal in case.goals})
+        for row in rows:
+            if row.compile_failure:
+                print(f"  torch.compile failed for '{row.name}': {row.compile_failure}")
+        self._keep("cases", {"title": case.title, "clips": case.clips, "rows": records})
 
     def add_finding(self, finding: Finding) -> None:
         lines = [f"  {name:<46}{_number(value):>10}" for name, value in finding.figures.items()]
         print(finding.title, *lines, sep="\n", flush=True)
-        self._findings.append({"title": finding.title, "figures": finding.figures})
-        self._judge(finding.title, finding.outcomes)
+        self._keep("processes", finding._asdict())
 
-    def summarise(self) -> None:
-        table = [("Case", "Figure", "Measured", "Target", "Verdict")]
-        table += [tuple(row[column] for column in _SUMMARY_COLUMNS) for row in self._summary]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        print("\nTargets, on generated inputs")
-        for cells in table:
-            print("  ".join(map(str.ljust, cells, widths)).rstrip())
-        for failure in self._failures:
-            print(failure)
-        if not self._scope.tried_compile:
-            print("torch.compile was not tried: add --compile.")
-        if self._scope.quick:
-            print("With --quick, the sizes are not those that the targets are set for.")
-        if self._scope.groups_left_out:
-            print(f"Not run: {', '.join(self._scope.groups_left_out)}.")
-
-    def _judge(self, title: str, outcomes: dict[Target, float]) -> None:
-        self._summary += [
-            {
-                "case": title,
-                "figure": target.what,
-                "measured": measured,
-                "shown": _number(measured) + target.unit,
-                "target": str(target),
-                "verdict": target.verdict(measured, self._machine.device),
-            }
-            for target, measured in outcomes.items()
-        ]
+    def _keep(self, key: str, record: dict[str, Any]) -> None:
+        self._figures[key].append(record)
         if self._json_file is not None:
-            figures = {
-                "machine": self._machine._asdict(),
-                "inputs": "generated",
-                **self._scope._asdict(),
-                "cases": self._cases,
-                "processes": self._findings,
-                "summary": self._summary,
-            }
-            self._json_file.parent.mkdir(parents=True, exist_ok=True)
-            self._json_file.write_text(json.dumps(figures, indent=2) + "\n")
+            write_atomically(self._json_file, json.dumps(self._figures, indent=2) + "\n")
 
     def _record(self, row: Row, first: Row, clips: int) -> dict[str, Any]:
         share = None

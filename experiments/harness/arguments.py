@@ -7,10 +7,10 @@ from typing import Any, get_args
 
 from experiments.harness.experiment import Experiment
 from experiments.harness.plan import Recipe, Variant
-from lcnn_jax.choices import Preset
 from lcnn_jax.command.main import run_for_user
 from lcnn_jax.command.options import add_settings, changed_settings
 from lcnn_jax.errors import SettingError
+from lcnn_jax.settings import Preset
 
 
 def make_parser(

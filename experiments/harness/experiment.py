@@ -14,8 +14,8 @@ from experiments.harness.report import Report
 from experiments.harness.summary import Summary
 from experiments.harness.workers import run_trials
 from lcnn_jax.errors import DataError, RunError, require_count
-from lcnn_jax.files import exclusive, is_vacant, write_atomically
-from lcnn_jax.training.run import RunFolder
+from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.support.files import exclusive, is_vacant, write_atomically
 
 
 @dataclass(frozen=True)

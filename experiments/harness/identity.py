@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 from experiments.harness.plan import Variant
 from lcnn_jax.data.dataset import Dataset, Example
-from lcnn_jax.data.prefetch import map_ahead
 from lcnn_jax.errors import RunError
-from lcnn_jax.files import write_atomically
-from lcnn_jax.reporting.progress import progress
-from lcnn_jax.training.plain_settings import plain
-from lcnn_jax.training.run import RunFolder
+from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.runs.plain_settings import plain
+from lcnn_jax.support.files import write_atomically
+from lcnn_jax.support.progress import progress
+from lcnn_jax.support.threads import map_ahead
 
 PLAN_FILE = "experiment.json"
 RUNS = "runs"

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lcnn_jax.choices import Preset
-from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.data.store.building import build_dataset
-from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.settings import Preset, TrainSettings
 from lcnn_jax.training.presets import resolve_preset
-from lcnn_jax.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,9 @@ class Variant:
 
     def resolved(self, dataset: Dataset) -> tuple[ModelConfig, TrainSettings]:
         """Every setting, with the preset's filled in. Impossible ones are refused."""
-        streams = dataset.examples[0].read().streams
-        return resolve_preset(self.preset, len(dataset.classes), streams, dict(self.settings))
+        return resolve_preset(
+            self.preset, len(dataset.classes), sample_clips(dataset), self.settings
+        )
 
 
 @dataclass(frozen=True)

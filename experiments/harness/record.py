@@ -1,22 +1,20 @@
 """What was measured of one run. It is kept in the run's folder, so that nothing is done twice."""
 
 import json
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from experiments.harness.plan import Variant
-from lcnn_jax.files import write_atomically
-from lcnn_jax.reporting.metrics import Evaluation, Outcome
-from lcnn_jax.training.run import RunFolder
+from lcnn_jax.metrics.evaluation import Evaluation, Outcome
+from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.support.files import write_atomically
 
 UNCHANGED = "Unchanged"
 
 _FILE = "trial.json"
-_SECONDS_BETWEEN_SAVES = 2.0
 
 
 @dataclass
@@ -57,27 +55,13 @@ class Record:
 
     @contextmanager
     def timing(self, run: RunFolder) -> Iterator[None]:
-        """Add to the training time, saving it as it goes in case the process is killed."""
-        start = time.monotonic() - self.training_seconds
-        stopped = threading.Event()
-
-        def save_time() -> None:
-            self.training_seconds = time.monotonic() - start
-            self.save(run)
-
-        def keep_saving() -> None:
-            while not stopped.wait(_SECONDS_BETWEEN_SAVES):
-                with suppress(OSError):  # The last save reports it.
-                    save_time()
-
-        saver = threading.Thread(target=keep_saving, daemon=True)
-        saver.start()
+        """Add to the training time. An attempt that is killed outright does not count."""
+        started = time.monotonic()
         try:
             yield
         finally:
-            stopped.set()
-            saver.join()
-            save_time()
+            self.training_seconds += time.monotonic() - started
+            self.save(run)
 
 
 def _evaluation(stored: dict[str, Any]) -> Evaluation:

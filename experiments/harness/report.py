@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from experiments.harness.plan import Variant
 from experiments.harness.summary import Summary
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.files import write_atomically
-from lcnn_jax.reporting.charts import curves_figure
-from lcnn_jax.reporting.filmstrip import save_figure
+from lcnn_jax.drawing.charts import curves_figure
+from lcnn_jax.drawing.filmstrip import save_figure
+from lcnn_jax.support.files import write_atomically
 
 GENERATED = "Generated clips: not a result on real video"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from experiments.harness.record import UNCHANGED, Record
-from lcnn_jax.reporting.metrics import Evaluation
-from lcnn_jax.reporting.pooling import Spread, pooled
+from lcnn_jax.metrics.evaluation import Evaluation
+from lcnn_jax.metrics.pooling import Spread, pooled
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import lcnn_jax
 from experiments.hardware import hardware_name
 from experiments.harness.plan import Trial
 from experiments.harness.record import UNCHANGED, Record
-from experiments.perturbations import perturbed
+from experiments.synthetic.perturbations import perturbed
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.trained import Model
-from lcnn_jax.training.run import RunFolder
+from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.runs.trained import Model
 
 _TIMED_CLIPS = 16
 

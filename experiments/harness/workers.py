@@ -17,7 +17,7 @@ from pathlib import Path
 from experiments.harness.plan import Trial
 from experiments.harness.trial import run_trial
 from lcnn_jax.errors import RunError
-from lcnn_jax.process import tune_process
+from lcnn_jax.support.process import tune_process
 
 _log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from experiments.harness.plan import Recipe, Variant
 from experiments.harness.record import UNCHANGED
 from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
-from experiments.perturbations import change_speed, cluttered, rescale_depth, shift
-from lcnn_jax.choices import Preset
+from experiments.synthetic.perturbations import change_speed, cluttered, rescale_depth, shift
 from lcnn_jax.command.options import add_source
+from lcnn_jax.settings import Preset
 
 _PROBES = {
     "Depth x0.2": partial(rescale_depth, factor=0.2),

@@ -8,8 +8,8 @@ from experiments.harness.experiment import Experiment
 from experiments.harness.plan import Variant
 from experiments.harness.report import Report, accuracy_cells
 from experiments.studies.published import PRETRAINING_CAVEAT, published_for
-from lcnn_jax.choices import Objective
 from lcnn_jax.errors import DataError
+from lcnn_jax.settings import Objective
 
 _LOSSES = ("softmax", "svm", "radius_margin")
 

@@ -11,7 +11,7 @@ from experiments.harness.plan import Variant
 from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
 from lcnn_jax.errors import require_count
-from lcnn_jax.model.config import ModelConfig
+from lcnn_jax.model.enumerated.config import ModelConfig
 
 
 def parts_study(experiment: Experiment, base: Variant, most_parts: int) -> None:

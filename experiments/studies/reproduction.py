@@ -16,10 +16,10 @@ from lcnn_jax.command.options import add_source
 from lcnn_jax.data.dataset import Dataset, Split
 from lcnn_jax.data.folds import subject_folds
 from lcnn_jax.data.generated import generate_dataset
+from lcnn_jax.drawing.charts import confusion_figure
 from lcnn_jax.errors import SettingError
-from lcnn_jax.reporting.charts import confusion_figure
-from lcnn_jax.reporting.metrics import Evaluation
-from lcnn_jax.reporting.pooling import fold_figures, fold_spreads
+from lcnn_jax.metrics.evaluation import Evaluation
+from lcnn_jax.metrics.pooling import fold_figures, fold_spreads
 
 _SIDE_OF_SUBJECT: dict[str, Split] = {"8": "validation", "9": "test", "10": "test"}
 

@@ -1,25 +1,23 @@
 """Reads a dataset once, and puts every check to it."""
 
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lcnn_jax.checking.content import content_findings, usual_streams
+from lcnn_jax.checking.content import content_findings
 from lcnn_jax.checking.labels import label_findings
-from lcnn_jax.checking.reading import ClipFacts, ConfigFor, file_faults, read_example
+from lcnn_jax.checking.reading import ClipFacts, file_faults, read_example
 from lcnn_jax.checking.report import Finding, Report
 from lcnn_jax.checking.sheet import Samples, sheet_path
-from lcnn_jax.choices import DEFAULT_PRESET, Preset
-from lcnn_jax.data.clip import STREAM_NAMES, StreamName
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import Listing
-from lcnn_jax.data.prefetch import map_ahead
-from lcnn_jax.data.prepare import streams_needed
+from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import list_dataset
 from lcnn_jax.errors import DataError, require_path
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.reporting.progress import progress
+from lcnn_jax.preprocessing.inputs import ModelInput
+from lcnn_jax.settings import DEFAULT_PRESET, Preset
+from lcnn_jax.support.progress import progress
+from lcnn_jax.support.threads import map_ahead
 from lcnn_jax.training.presets import resolve_preset
 
 
@@ -46,35 +44,29 @@ def check(
     Raises:
         SettingError: if a setting, or the place of the sheet, is impossible.
     """
-
-    @cache
-    def config_for(streams: tuple[StreamName, ...]) -> ModelConfig:
-        # Preparing does not depend on the number of classes, which may yet be too small.
-        return resolve_preset(preset, 2, streams, changes)[0]
-
-    config_for(STREAM_NAMES)  # refuses bad settings before the long wait
     listing = _listing(data, data_dir)
     dataset = listing.dataset
+    sample = sample_clips(dataset.side("train")) or sample_clips(dataset)
+    # Preparing does not depend on the number of classes, which may yet be too small.
+    model_input = resolve_preset(preset, 2, sample, changes)[0].input
     path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
-    samples = Samples(dataset.classes if path else ())
-    clips, faults = _read_all(listing, config_for, samples)
+    samples = Samples(dataset.classes if path else (), model_input)
+    clips, faults = _read_all(listing, model_input, samples)
     findings = [Finding("listing", problem) for problem in listing.problems]
     findings += [Finding("unreadable", fault) for fault in faults]
     findings += label_findings(dataset)
-    config, drawn = None, None
-    if clips:
-        config = config_for(usual_streams(clips))
-        findings += content_findings(clips, streams_needed(config), "channels" in changes)
-    if path and config:
+    findings += content_findings(clips, model_input.streams, "channels" in changes)
+    drawn = None
+    if path:
         try:
-            drawn = samples.draw(path, f"What {preset} sees of {dataset.name}", config)
+            drawn = samples.draw(path, f"What {preset} sees of {dataset.name}")
         except OSError as error:
             findings.append(Finding("sheet", f"{path} was not written: {error}", is_problem=False))
     return Report(
         dataset=dataset,
         source_frames=tuple(clip.source_frames for clip in clips),
-        channels=config.channels if config else (),
+        channels=model_input.channels if clips else (),
         problems=tuple(finding for finding in findings if finding.is_problem),
         notes=tuple(finding for finding in findings if not finding.is_problem),
         sheet=drawn,
@@ -91,14 +83,14 @@ def _listing(data: Dataset | str | PathLike[str], data_dir: Path | None) -> List
 
 
 def _read_all(
-    listing: Listing, config_for: ConfigFor, samples: Samples
+    listing: Listing, model_input: ModelInput, samples: Samples
 ) -> tuple[list[ClipFacts], list[str]]:
     """Keeps a few facts about each clip, and the pixels of the samples alone."""
     dataset = listing.dataset
     clips: list[ClipFacts] = []
     faults: list[str] = []
     readings = map_ahead(
-        lambda example: read_example(example, listing.files.get(example.id, {}), config_for),
+        lambda example: read_example(example, listing.files.get(example.id, {}), model_input),
         dataset,
     )
     for reading in progress(readings, "Checking", len(dataset), "clip"):
@@ -106,7 +98,7 @@ def _read_all(
         if reading.facts:
             clips.append(reading.facts)
             if reading.video is not None:
-                samples.offer(reading.facts, reading.video, config_for(reading.facts.streams))
+                samples.offer(reading.facts, reading.video)
     refused = listing.refused_files
     for found in progress(map_ahead(file_faults, refused), "Checking", len(refused), "row"):
         faults += found

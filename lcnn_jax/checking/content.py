@@ -1,21 +1,15 @@
 """Checks on what the clips hold: their streams, and pixels that are blank or repeated."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from lcnn_jax.checking.reading import ClipFacts
 from lcnn_jax.checking.report import Finding, first_few, side_name
-from lcnn_jax.data.clip import STREAM_NAMES, StreamName
-from lcnn_jax.data.copies import Originals
-from lcnn_jax.data.prefetch import map_ahead
-
-
-def usual_streams(clips: Sequence[ClipFacts]) -> tuple[StreamName, ...]:
-    """The streams that most training clips have."""
-    training = [clip for clip in clips if _may_train(clip)] or clips
-    return Counter(clip.streams for clip in training).most_common(1)[0][0]
+from lcnn_jax.preprocessing.copies import Originals
+from lcnn_jax.reading.clip import STREAM_NAMES, StreamName
+from lcnn_jax.support.threads import map_ahead
 
 
 def content_findings(

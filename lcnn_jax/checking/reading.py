@@ -1,22 +1,19 @@
 """Reads one clip as training would, and keeps what the checks need to know about it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from lcnn_jax.data.clip import STREAM_NAMES, StreamName
-from lcnn_jax.data.copies import Fingerprint, fingerprint
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.doubts import doubts
 from lcnn_jax.data.listing import Files
-from lcnn_jax.data.prepare import prepare, streams_needed
-from lcnn_jax.data.read import read_clip
 from lcnn_jax.errors import DataError
-from lcnn_jax.model.config import ModelConfig
-
-ConfigFor = Callable[[tuple[StreamName, ...]], ModelConfig]
+from lcnn_jax.preprocessing.copies import Fingerprint, fingerprint
+from lcnn_jax.preprocessing.doubts import doubts
+from lcnn_jax.preprocessing.inputs import ModelInput
+from lcnn_jax.reading.clip import STREAM_NAMES, StreamName
+from lcnn_jax.reading.read import read_clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +51,7 @@ class Reading(NamedTuple):
     faults: Sequence[str] = ()
 
 
-def read_example(example: Example, files: Files, config_for: ConfigFor) -> Reading:
+def read_example(example: Example, files: Files, model_input: ModelInput) -> Reading:
     try:
         clip = example.read()
     except DataError as error:
@@ -67,8 +64,7 @@ def read_example(example: Example, files: Files, config_for: ConfigFor) -> Readi
         for stream in clip.streams
         if ((frames := clip.frames(stream)) == frames[0]).all()
     }
-    config = config_for(clip.streams)
-    used = [stream for stream in streams_needed(config) if stream in clip.streams]
+    used = [stream for stream in model_input.streams if stream in clip.streams]
     facts = ClipFacts(
         example=example,
         hashes={stream: clip.content_hash([stream]) for stream in clip.streams},
@@ -78,8 +74,8 @@ def read_example(example: Example, files: Files, config_for: ConfigFor) -> Readi
         blank=tuple(stream for stream, frame in still.items() if (frame == frame[0, 0]).all()),
         doubts=doubts(clip, used),
     )
-    has_channels = set(streams_needed(config)) <= set(clip.streams)
-    return Reading(facts, prepare(clip, config) if has_channels else None)
+    has_channels = set(model_input.streams) <= set(clip.streams)
+    return Reading(facts, model_input.prepare(clip) if has_channels else None)
 
 
 def file_faults(files: Files) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
-from lcnn_jax.choices import Channel
 from lcnn_jax.data.dataset import SPLITS, Dataset, Example
-from lcnn_jax.data.readers.names import natural_order
+from lcnn_jax.reading.formats.names import natural_order
+from lcnn_jax.settings import Channel
 
 Counts = dict[str, dict[str, int]]
 

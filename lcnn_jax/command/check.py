@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 import lcnn_jax
-from lcnn_jax.choices import DEFAULT_PRESET, Channel, Preset
 from lcnn_jax.command.options import add_command, add_data, add_force, add_json
 from lcnn_jax.errors import DataError
+from lcnn_jax.settings import DEFAULT_PRESET, Channel, Preset
 
 
 def register(commands: Any) -> None:

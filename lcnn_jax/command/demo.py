@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 import lcnn_jax
-from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.command.options import add_command
+from lcnn_jax.settings import DEFAULT_PRESET, Preset
 
 _EPOCHS = 12
 
@@ -25,7 +25,7 @@ def demo(options: Namespace) -> None:
     Nothing is downloaded.
     """
     from lcnn_jax.data.generated import generate_dataset
-    from lcnn_jax.reporting.filmstrip import filmstrip, save_figure
+    from lcnn_jax.drawing.filmstrip import filmstrip, save_figure
 
     dataset = generate_dataset()
     model = lcnn_jax.train(

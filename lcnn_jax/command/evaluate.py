@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import lcnn_jax
 from lcnn_jax.command.options import add_command, add_data, add_force, add_json, add_run
 from lcnn_jax.errors import RunError, SettingError
-from lcnn_jax.outputs import claim_outputs
+from lcnn_jax.support.outputs import claim_outputs
 
 if TYPE_CHECKING:
-    from lcnn_jax.reporting.html_report import HtmlReport
+    from lcnn_jax.drawing.html_report import HtmlReport
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def evaluate(options: Namespace) -> None:
     Where DATA has splits or folds, the test side is scored. With --cross-validate, the run's
     settings are trained and scored on folds of the other clips.
     """
-    from lcnn_jax.reporting.html_report import report_file
+    from lcnn_jax.drawing.html_report import report_file
 
     page = options.report and report_file(options.report)
     dataset = lcnn_jax.open_dataset(options.data, data_dir=options.data_dir)
@@ -84,7 +84,7 @@ def evaluate(options: Namespace) -> None:
 
 
 def _scored(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
-    from lcnn_jax.reporting.html_report import HtmlReport
+    from lcnn_jax.drawing.html_report import HtmlReport
 
     _refuse(options, _FOR_CROSS_VALIDATION, "goes with --cross-validate")
     model = lcnn_jax.load(options.run)
@@ -93,8 +93,8 @@ def _scored(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
 
 
 def _cross_validated(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
-    from lcnn_jax.reporting.html_report import HtmlReport
-    from lcnn_jax.training.run import RunFolder
+    from lcnn_jax.drawing.html_report import HtmlReport
+    from lcnn_jax.runs.folder import RunFolder
 
     _refuse(options, _FOR_SCORING, "does not go with --cross-validate")
     description = RunFolder(options.run.expanduser()).description()

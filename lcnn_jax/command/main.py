@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from lcnn_jax.command import build, check, demo, evaluate, export, predict, timeline, train
 from lcnn_jax.errors import LcnnError
-from lcnn_jax.process import keep_compilations, tune_process
+from lcnn_jax.support.process import keep_compilations, tune_process
 
 # At Python's default, collecting garbage is a sixth of the time that importing and tracing take.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

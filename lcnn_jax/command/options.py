@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
-from lcnn_jax import choices
+from lcnn_jax.settings import Channel, DropoutPlace, Loss, Objective, Precision
 
 # Fields of `ModelConfig` and `TrainSettings`, with how to parse each and what it means.
 _MODEL: dict[str, tuple[dict[str, Any], str]] = {
-    "channels": ({"nargs": "+", "choices": get_args(choices.Channel)}, "default: all the data has"),
+    "channels": ({"nargs": "+", "choices": get_args(Channel)}, "default: all the data has"),
     "num_parts": ({"type": int}, "sub-activities in a clip; 1 is a plain 3D CNN"),
     "frames_per_part": ({"type": int}, "frames drawn from each segment"),
     "num_anchors": ({"type": int}, "instants at which a clip can be cut, ends included"),
@@ -21,19 +21,19 @@ _MODEL: dict[str, tuple[dict[str, Any], str]] = {
     "frame_size": ({"type": int, "nargs": 2, "metavar": ("HEIGHT", "WIDTH")}, "of the input"),
     "crop": ({"action": BooleanOptionalAction}, "keep only the active region"),
     "dropout": ({"type": float}, "share dropped at the fully connected layer"),
-    "dropout_place": ({"choices": get_args(choices.DropoutPlace)}, "which side of that layer"),
+    "dropout_place": ({"choices": get_args(DropoutPlace)}, "which side of that layer"),
     "alignment_weight": ({"type": float}, "how firmly boundaries follow the learnt phases"),
-    "precision": ({"choices": get_args(choices.Precision)}, "of matrix products"),
+    "precision": ({"choices": get_args(Precision)}, "of matrix products"),
 }
 _LEARNING: dict[str, tuple[dict[str, Any], str]] = {
     "seed": ({"type": int}, "decides everything random"),
     "epochs": ({"type": int}, "most passes over the training clips"),
     "batch_size": ({"type": int}, "clips in a step"),
     "objective": (
-        {"choices": get_args(choices.Objective)},
+        {"choices": get_args(Objective)},
         "train on the true class's best segmentation, or let every class take its own",
     ),
-    "loss": ({"choices": get_args(choices.Loss)}, "radius_margin is the paper's L3"),
+    "loss": ({"choices": get_args(Loss)}, "radius_margin is the paper's L3"),
     "hinge_weight": ({"type": float}, "the paper's lambda"),
     "radius_weight": ({"type": float}, "the paper's eta"),
     "alpha": ({"type": float}, "the paper's alpha, for radius_margin_l2"),

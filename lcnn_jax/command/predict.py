@@ -19,7 +19,7 @@ from lcnn_jax.command.options import (
     user_path,
 )
 from lcnn_jax.errors import DataError, SettingError
-from lcnn_jax.outputs import claim_outputs
+from lcnn_jax.support.outputs import claim_outputs
 
 if TYPE_CHECKING:
     from lcnn_jax.data.listing import Listing
@@ -47,7 +47,7 @@ def predict(options: Namespace) -> None:
     listing = _listing(options)
     dataset = listing.dataset
     if options.plot:
-        from lcnn_jax.reporting.filmstrip import filmstrip, picture_format, save_figure
+        from lcnn_jax.drawing.filmstrip import filmstrip, picture_format, save_figure
 
         if len(dataset) > 1:
             raise SettingError("--plot draws one clip: give it with --rgb or --depth")
@@ -89,14 +89,14 @@ def _answers(
     model: lcnn_jax.Model, dataset: lcnn_jax.Dataset
 ) -> tuple[list[tuple[lcnn_jax.Example, lcnn_jax.Prediction]], list[str]]:
     """The clips that can be answered with their answers, and what is wrong with the others."""
-    from lcnn_jax.data.prefetch import map_ahead
-    from lcnn_jax.data.prepare import as_read_for, streams_needed
-    from lcnn_jax.reporting.progress import progress
+    from lcnn_jax.preprocessing.inputs import as_read_for
+    from lcnn_jax.support.progress import progress
+    from lcnn_jax.support.threads import map_ahead
 
     def read(example: lcnn_jax.Example) -> lcnn_jax.Clip | str:
         try:
             clip = example.read()
-            as_read_for(clip, model.config).require(streams_needed(model.config))
+            as_read_for(clip, model.config.input)
         except DataError as error:
             return str(error)
         return clip

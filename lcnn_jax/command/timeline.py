@@ -14,7 +14,7 @@ from lcnn_jax.command.options import (
     user_path,
 )
 from lcnn_jax.errors import SettingError
-from lcnn_jax.outputs import claim_outputs
+from lcnn_jax.support.outputs import claim_outputs
 
 
 def register(commands: Any) -> None:
@@ -43,13 +43,13 @@ def timeline(options: Namespace) -> None:
 
     Give it with --rgb, --depth or both. Stretches where nothing happens get no label.
     """
-    from lcnn_jax.files import write_atomically
+    from lcnn_jax.support.files import write_atomically
 
     if options.rgb is None and options.depth is None:
         raise SettingError("give the recording with --rgb, --depth or both")
     claim_outputs([options.csv, options.plot], [options.rgb, options.depth], force=options.force)
     if options.plot:
-        from lcnn_jax.reporting.filmstrip import picture_format, save_figure
+        from lcnn_jax.drawing.filmstrip import picture_format, save_figure
 
         picture_format(options.plot)
     found = lcnn_jax.timeline(
@@ -62,6 +62,6 @@ def timeline(options: Namespace) -> None:
     if options.csv:
         write_atomically(options.csv, found.to_csv())
     if options.plot:
-        from lcnn_jax.reporting.timeline_chart import timeline_figure
+        from lcnn_jax.drawing.timeline_chart import timeline_figure
 
         save_figure(timeline_figure(found), options.plot)

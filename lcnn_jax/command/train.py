@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 import lcnn_jax
-from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.command.options import add_command, add_data, add_settings, changed_settings
 from lcnn_jax.errors import SettingError, require_count
+from lcnn_jax.settings import DEFAULT_PRESET, Preset
 
 
 def register(commands: Any) -> None:

@@ -1,1 +1,1 @@
-"""From files to clips, datasets and prepared arrays."""
+"""Labelled clips: manifests, class folders, generated ones and built datasets."""

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip, StreamName
 from lcnn_jax.data.dataset import Example, Split
 from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, split_named
-from lcnn_jax.data.read import (
+from lcnn_jax.errors import DataError
+from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.formats.folders import FRAME_FORMATS, frame_series, visible_entries
+from lcnn_jax.reading.formats.hdf5 import HDF5_SUFFIXES
+from lcnn_jax.reading.formats.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from lcnn_jax.reading.formats.names import named_stream, natural_order, without_companions
+from lcnn_jax.reading.read import (
     CLIP_SUFFIXES,
     check_source_exists,
     inner_names,
     open_stream,
     read_clip,
 )
-from lcnn_jax.data.readers.folders import FRAME_FORMATS, frame_series, visible_entries
-from lcnn_jax.data.readers.hdf5 import HDF5_SUFFIXES
-from lcnn_jax.data.readers.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
-from lcnn_jax.data.readers.names import named_stream, natural_order, without_companions
-from lcnn_jax.data.tables import WORKBOOK_SUFFIXES
-from lcnn_jax.errors import DataError
+from lcnn_jax.reading.tables import WORKBOOK_SUFFIXES
 
 _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".log", ".srt"}
 _NOTE_SUFFIXES |= set(WORKBOOK_SUFFIXES)

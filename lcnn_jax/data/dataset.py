@@ -6,8 +6,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Literal, get_args
 
-from lcnn_jax.data.clip import Clip
 from lcnn_jax.errors import DataError, SettingError
+from lcnn_jax.reading.clip import Clip
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.figure import MOVEMENTS, draw_figure
-from lcnn_jax.data.read import read_clip
 from lcnn_jax.errors import require_count
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.read import read_clip
 
 _STEPS = 4
 _FPS = 15

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lcnn_jax.data.clip import StreamName
 from lcnn_jax.data.dataset import SPLITS, Dataset, Example, Split
-from lcnn_jax.data.readers.names import natural_order
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.clip import StreamName
+from lcnn_jax.reading.formats.names import natural_order
 
 Files = Mapping[StreamName, Path]
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from lcnn_jax.data.dataset import SPLITS
 from lcnn_jax.data.listing import clean_name, split_named
-from lcnn_jax.data.read import check_source_exists
-from lcnn_jax.data.readers.names import named_stream
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.formats.names import named_stream
+from lcnn_jax.reading.read import check_source_exists
 
 TIME_COLUMNS = ("start", "end", "start_frame", "end_frame")
 COLUMNS = ("rgb", "depth", "label", "subject", "fps", "split", "fold", *TIME_COLUMNS, "part")

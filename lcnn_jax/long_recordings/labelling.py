@@ -7,19 +7,18 @@ from os import PathLike
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip
-from lcnn_jax.data.pixels import with_white_level
-from lcnn_jax.data.prepare import streams_needed
-from lcnn_jax.data.read import Source, open_streams
-from lcnn_jax.data.reduce import Recording, synchronise
-from lcnn_jax.data.versions import Corrections
 from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.long_recordings.activities import Activity, Timeline
 from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
 from lcnn_jax.long_recordings.playback import Playback
 from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
 from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
-from lcnn_jax.trained import Model, as_model
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.pixels import with_white_level
+from lcnn_jax.reading.read import Source, open_streams
+from lcnn_jax.reading.reduce import Recording, synchronise
+from lcnn_jax.reading.versions import Corrections
+from lcnn_jax.runs.trained import Model, as_model
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ def timeline(
     model = as_model(run)
     corrections = Corrections(model.config.preprocessing_version)
     recording = synchronise(*open_streams(rgb, depth, corrections), fps)
-    for stream in streams_needed(model.config):
+    for stream in model.config.input.streams:
         if getattr(recording, stream) is None:
             raise DataError(f"{recording.name}: the model needs {stream}, which was not given")
     if not (given or model.description.lengths):
@@ -70,7 +69,7 @@ def _label(
     lengths: Lengths,
     white: int,
 ) -> Timeline:
-    streams = streams_needed(model.config)
+    streams = model.config.input.streams
     playback = Playback(
         recording, corrections, streams, positions, lengths, white, memory_needed(lengths)
     )

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcnn_jax.data.active_region import despeckle
-from lcnn_jax.data.clip import StreamName
 from lcnn_jax.long_recordings.tape import Tape
 from lcnn_jax.long_recordings.ticks import Lengths
+from lcnn_jax.preprocessing.active_region import despeckle
+from lcnn_jax.reading.clip import StreamName
 
 _SCALE = 256  # levels are int16, which is fast
 _MISSING = 2**14

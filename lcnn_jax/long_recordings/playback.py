@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from lcnn_jax.data.clip import Clip, StreamName
-from lcnn_jax.data.lossy_depth import mended_in_turn
-from lcnn_jax.data.pixels import colour_frames, depth_frames, stack_colour, stack_depth
-from lcnn_jax.data.reduce import Recording, evenly_spaced
-from lcnn_jax.data.versions import Corrections
 from lcnn_jax.long_recordings.motion import Motion, lookahead, measure_motion
 from lcnn_jax.long_recordings.tape import Tape, read_ahead
 from lcnn_jax.long_recordings.ticks import Lengths
-from lcnn_jax.reporting.progress import progress
+from lcnn_jax.preprocessing.lossy_depth import mended_in_turn
+from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.pixels import colour_frames, depth_frames, stack_colour, stack_depth
+from lcnn_jax.reading.reduce import Recording, evenly_spaced
+from lcnn_jax.reading.versions import Corrections
+from lcnn_jax.support.progress import progress
 
 _STACK = {"rgb": stack_colour, "depth": stack_depth}
 

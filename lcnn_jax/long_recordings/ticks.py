@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcnn_jax.data.reduce import MAX_FRAMES, Recording, is_steady, nearest
 from lcnn_jax.errors import SettingError
+from lcnn_jax.reading.reduce import MAX_FRAMES, Recording, is_steady, nearest
 
 _ROUND_A_GIVEN_WINDOW = (0.75, 1, 1.33)
 _MOST_SPREAD = 3  # of the typical length; the number of windows grows with it
@@ -31,7 +31,7 @@ class Lengths(NamedTuple):
 
 
 def window_lengths(window: int | str) -> dict[str, list[float]]:
-    """A length such as 60 or `2.5s`, in the form of `Description.lengths`."""
+    """A length such as 60 or `2.5s`, in the form of `RunMetadata.lengths`."""
     text = str(window).strip()
     unit = "seconds" if text.endswith("s") else "frames"
     try:

@@ -1,1 +1,1 @@
-"""The model as pure functions of parameters, arrays and a config."""
+"""Configs, heads and inference, as pure functions of `(params, inputs, config)`."""

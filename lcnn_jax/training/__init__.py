@@ -1,1 +1,1 @@
-"""Learning, and the run folder that records it."""
+"""Learning a model into a run folder."""

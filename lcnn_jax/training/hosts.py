@@ -12,7 +12,7 @@ from lcnn_jax.errors import RunError
 
 
 @contextmanager
-def together() -> Iterator[bool]:
+def on_all_hosts() -> Iterator[bool]:
     """If the block fails on one host, it fails on all. Yields whether this host is the writer."""
     try:
         yield jax.process_index() == 0

@@ -1,13 +1,44 @@
 """A preset names a model together with a way to train it."""
 
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from os import PathLike
 from typing import Any
 
-from lcnn_jax.choices import Channel, Preset
-from lcnn_jax.data.clip import StreamName
+from lcnn_jax.data.sampling import usual_streams
+from lcnn_jax.encoders.resnet_weights import load_resnet18
+from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.errors import SettingError, require_choice, require_known
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.training.settings import TrainSettings
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.inference import Config
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.settings import Channel, Preset, TrainSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a preset's name stands for.
+
+    Attributes:
+        model: makes its config from the number of classes and any changed fields.
+        from_clips: the fields that follow from a sample of the clips, given the changed ones.
+        learning: where it departs from the defaults of `TrainSettings`.
+        frozen_weights: loads those that never learn, from a folder or else the hub.
+    """
+
+    model: Callable[..., Config]
+    from_clips: Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]
+    learning: Mapping[str, Any] = field(default_factory=dict)
+    frozen_weights: Callable[[str | PathLike[str] | None], Params] | None = None
+
+
+def _channels(colour: Channel) -> Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]:
+    def from_clips(sample: Sequence[Clip], _: Mapping[str, Any]) -> dict[str, Any]:
+        streams = usual_streams(sample) if sample else ("rgb", "depth")
+        return {"channels": tuple(colour if name == "rgb" else name for name in streams)}
+
+    return from_clips
+
 
 _LITE: dict[str, Any] = {
     "epochs": None,
@@ -21,29 +52,31 @@ _LITE: dict[str, Any] = {
     "balance_classes": True,
     "patience": None,
 }
-_LEARNING: dict[Preset, dict[str, Any]] = {
-    "paper": {},
-    "lite": _LITE,
-    "resnet18": _LITE | {"augment": False, "weight_decay": 3.0},
+RECIPES: dict[Preset, Recipe] = {
+    "paper": Recipe(ModelConfig.paper, _channels("grey")),
+    "lite": Recipe(ModelConfig.lite, _channels("colour"), _LITE),
+    "resnet18": Recipe(
+        ModelConfig.resnet18,
+        _channels("colour"),
+        _LITE | {"augment": False, "weight_decay": 3.0},
+        load_resnet18,
+    ),
 }
 
 
 def resolve_preset(
-    preset: Preset, num_classes: int, streams: tuple[StreamName, ...], changes: dict[str, Any]
-) -> tuple[ModelConfig, TrainSettings]:
-    """The preset for data with these streams, with any field of either result changed."""
+    preset: Preset, num_classes: int, sample: Sequence[Clip], changes: Mapping[str, Any]
+) -> tuple[Config, TrainSettings]:
+    """The preset for clips like these, with any field of either result changed."""
     require_choice("preset", preset, Preset)
-    model, learning = (
-        {field.name: changes[field.name] for field in fields(kind) if field.name in changes}
-        for kind in (ModelConfig, TrainSettings)
-    )
     if "num_classes" in changes:
         raise SettingError("num_classes is taken from the data")
-    require_known(changes, [field.name for field in (*fields(ModelConfig), *fields(TrainSettings))])
-    colour: Channel = "grey" if preset == "paper" else "colour"
-    model.setdefault("channels", tuple(colour if name == "rgb" else name for name in streams))
-    config = getattr(ModelConfig, preset)(num_classes, **model)
-    settings = TrainSettings(**(_LEARNING[preset] | learning))
-    if settings.augment and config.subnetwork.has_frozen_stage:
-        raise SettingError("a frozen network sees each clip only once, so it cannot augment them")
+    recipe = RECIPES[preset]
+    of_learning = [each.name for each in fields(TrainSettings)]
+    require_known(changes, [*of_learning, *(each.name for each in fields(ModelConfig))])
+    model = {name: value for name, value in changes.items() if name not in of_learning}
+    learning = {name: value for name, value in changes.items() if name in of_learning}
+    config = recipe.model(num_classes, **(recipe.from_clips(sample, model) | model))
+    settings = TrainSettings(**{**recipe.learning, **learning})
+    config.check_training(settings)
     return config, settings

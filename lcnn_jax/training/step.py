@@ -1,6 +1,5 @@
 """One jitted update of the classifier and the network: steps (ii) and (iii) of Algorithm 1."""
 
-import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,24 +9,11 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from lcnn_jax import losses
-from lcnn_jax.model.alignment import alignment_loss
-from lcnn_jax.model.batching import copied_to_all
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import forward
-from lcnn_jax.model.search import best_segmentation
-from lcnn_jax.model.segmentation import segmentations
-from lcnn_jax.model.subnetwork import Params, Videos
-from lcnn_jax.training.augment import augment
-from lcnn_jax.training.settings import TrainSettings
-
-
-class Batch(NamedTuple):
-    """A step's clips, after `precompute`. The last two fields come from any latent step."""
-
-    videos: Videos
-    labels: Int[Array, " batch"]
-    boundaries: Int[Array, "batch parts+1"] | None = None
-    centre: Float[Array, " features"] | None = None
+from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.model.inference import Config, head_of
+from lcnn_jax.model.results import Batch
+from lcnn_jax.settings import TrainSettings
+from lcnn_jax.support.batching import copied_to_all
 
 
 class State(NamedTuple):
@@ -54,18 +40,18 @@ def train_step(
     state: State,
     batch: Batch,
     key: Array,
-    config: ModelConfig,
+    config: Config,
     settings: TrainSettings,
     total_steps: int,
 ) -> tuple[State, Measures]:
     """Take one step. Its randomness depends only on `key` and the step's number."""
-    augment_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
-    if settings.augment:
-        batch = batch._replace(videos=augment(augment_key, batch.videos, config))
+    key = jax.random.fold_in(key, state.step)
     weights = state.params["params"]
 
     def loss_of(weights: Params) -> tuple[Array, tuple[Measures, Params]]:
-        return objective(state.params | {"params": weights}, batch, dropout_key, config, settings)
+        return objective(
+            state.params | {"params": weights}, batch, key, state.step, config, settings
+        )
 
     gradients, (measures, statistics) = jax.grad(loss_of, has_aux=True)(weights)
     updates, optimizer = _optimizer(settings, total_steps).update(
@@ -76,23 +62,14 @@ def train_step(
 
 
 def objective(
-    params: Params, batch: Batch, key: Array, config: ModelConfig, settings: TrainSettings
+    params: Params, batch: Batch, key: Array, step: Array, config: Config, settings: TrainSettings
 ) -> tuple[Array, tuple[Measures, Params]]:
     """The loss of a batch, with what the step reports and its new batch statistics."""
-    features, scores, alignment, statistics = forward(
-        params, batch.videos, config, boundaries=batch.boundaries, train=True, key=key
+    features, scores, alignment_loss, statistics = head_of(config).training_pass(
+        params, batch, key, step, config, settings
     )
-    _, features = best_segmentation(features, scores, batch.labels)
-    # A soft maximum over the segmentations. With a single one, it is that one's score.
-    softened = jax.nn.logsumexp(scores / settings.temperature, axis=1) - math.log(scores.shape[1])
-    scores = settings.temperature * softened
     loss = _loss(params["params"]["classifier"]["kernel"], features, scores, batch, settings)
-    if alignment is not None:
-        own = alignment[jnp.arange(len(alignment)), :, batch.labels]
-        if batch.boundaries is None:
-            loss += alignment_loss(own, segmentations(config)).mean()
-        else:
-            loss -= own.mean()
+    loss += alignment_loss
     return loss, (Measures(loss, scores.argmax(axis=1) == batch.labels, features), statistics)
 
 

@@ -11,32 +11,31 @@ from typing import Any
 import jax
 import numpy as np
 
-from lcnn_jax.choices import DEFAULT_PRESET, Preset
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import require_two_classes
-from lcnn_jax.data.prepare import streams_needed
+from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import as_dataset
+from lcnn_jax.encoders.subnetwork import PRETRAINED, Params
 from lcnn_jax.errors import require_path
-from lcnn_jax.layout import Layout
-from lcnn_jax.model import network
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import PRETRAINED
-from lcnn_jax.model.subnetwork import Params
-from lcnn_jax.outputs import claim_folder
-from lcnn_jax.trained import Model, as_model
-from lcnn_jax.training.checkpoint import Checkpoint
-from lcnn_jax.training.description import Description, hash_arrays
-from lcnn_jax.training.hosts import require_agreement, together
-from lcnn_jax.training.loop import Metrics, is_finished, latent_step, run_epoch, total_steps
-from lcnn_jax.training.plain_settings import plain
-from lcnn_jax.training.prepared import PreparedClips, prepared_clips
+from lcnn_jax.model import inference
+from lcnn_jax.model.inference import Config
+from lcnn_jax.runs.checkpoint import Checkpoint
+from lcnn_jax.runs.description import RunMetadata, hash_arrays
+from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.runs.plain_settings import plain
+from lcnn_jax.runs.seen import Fingerprints
+from lcnn_jax.runs.trained import Model, as_model
+from lcnn_jax.runs.upgrade import FORMAT_VERSION
+from lcnn_jax.settings import DEFAULT_PRESET, Preset, TrainSettings
+from lcnn_jax.support.outputs import claim_folder
+from lcnn_jax.support.sharding import Sharding
+from lcnn_jax.training.arrays import LabelledArrays
+from lcnn_jax.training.fit import Metrics, fit, is_finished, total_steps
+from lcnn_jax.training.hosts import on_all_hosts, require_agreement
+from lcnn_jax.training.prepared import ClipRecord, prepared_clips
 from lcnn_jax.training.presets import resolve_preset
-from lcnn_jax.training.run import RunFolder
-from lcnn_jax.training.seen import joined
-from lcnn_jax.training.settings import TrainSettings
 from lcnn_jax.training.step import State, initial_state
 from lcnn_jax.training.transfer import frozen_weights, starting_hash, transfer
-from lcnn_jax.training.upgrade import FORMAT_VERSION
 
 _log = logging.getLogger(__name__)
 
@@ -80,13 +79,12 @@ def train(
     chosen = changes | ({"preset": preset} if preset else {})
     wanted = _with_defaults(chosen, run, parent)
     preset = wanted.pop("preset")
-    streams = training.examples[0].read().streams
-    config, settings = resolve_preset(preset, len(training.classes), streams, wanted)
+    config, settings = resolve_preset(preset, len(training.classes), sample_clips(training), wanted)
     settings = settings.for_clips(len(training))
-    layout = Layout.of(settings.batch_size)
+    sharding = Sharding.of(settings.batch_size)
     if (count := jax.device_count()) > 1:
-        _log.info("%d of %d devices share each batch", layout.mesh.size, count)
-    frozen = frozen_weights(config, pretrained, parent)
+        _log.info("%d of %d devices share each batch", sharding.mesh.size, count)
+    frozen = frozen_weights(preset, pretrained, parent)
     command: dict[str, Any] = {
         "preset": preset,
         "preprocessing_version": config.preprocessing_version,
@@ -99,31 +97,30 @@ def train(
     del command["model"]["preprocessing_version"]
 
     with ExitStack() as files:
-        with together() as is_writer:
+        with on_all_hosts() as is_writer:
             if is_writer:
                 files.enter_context(run.writing())
             run.require_same(command)
-        with together():
+        with on_all_hosts():
             key = jax.random.key(settings.seed)
-            params = network.init(key, config, pretrained=frozen.get(PRETRAINED))
+            params = inference.init(key, config, pretrained=frozen.get(PRETRAINED))
             if parent is not None:
                 params = transfer(parent.params, parent.config, params, config)
             prepare = partial(prepared_clips, params=params, config=config, folder=run.path)
-            clips = files.enter_context(
+            clips, records = files.enter_context(
                 prepare(training, use_all_streams="channels" not in changes)
             )
-            monitored = files.enter_context(
+            monitored, _ = files.enter_context(
                 prepare(as_dataset(monitor).with_classes(training.classes))
             )
-            command["clips"] = hash_arrays(clips.labels, np.array(clips.hashes))
+            hashes = np.array([record.content_hash for record in records])
+            command["clips"] = hash_arrays(clips.labels, hashes)
             run.require_same(command)
         require_agreement(f"{command} {len(monitored)}", "give each the same command and clips")
-        with together() as is_writer:
+        with on_all_hosts() as is_writer:
             if is_writer:
-                run.describe(_describe(command, sorted(chosen), training, clips, config, parent))
-                run.keep_fingerprints(
-                    lambda: joined(parent.seen.fingerprints() if parent else {}, clips.fingerprints)
-                )
+                run.describe(_describe(command, sorted(chosen), training, records, parent))
+                run.keep_fingerprints(partial(_fingerprints, records, parent))
         require_agreement(str(run.exists), f"{run.path} must be on a file system that they share")
         params.pop(PRETRAINED, None)  # a step would copy them
         state = initial_state(params, settings, total_steps(settings, clips))
@@ -179,41 +176,56 @@ def _describe(
     command: dict[str, Any],
     chosen: list[str],
     training: Dataset,
-    clips: PreparedClips,
-    config: ModelConfig,
+    records: list[ClipRecord],
     parent: Model | None,
-) -> Description:
+) -> RunMetadata:
     seen = deepcopy(parent.description.seen) if parent else {}
-    own = seen.setdefault(str(config.preprocessing_version), {})
-    streams = "+".join(streams_needed(config))
-    own[streams] = sorted({*own.get(streams, ()), *clips.hashes})
+    own = seen.setdefault(str(command["preprocessing_version"]), {})
+    streams = "+".join(records[0].fingerprints)
+    own[streams] = sorted({*own.get(streams, ()), *(record.content_hash for record in records)})
     subjects = {subject for example in training for subject in example.subjects}
-    lengths = zip(
-        ("frames", "seconds"), np.percentile(clips.lengths, (10, 50, 90), 0).T, strict=True
-    )
-    return Description(
+    lengths = {
+        unit: np.percentile([getattr(record, unit) for record in records], (10, 50, 90))
+        for unit in ("frames", "seconds")
+    }
+    return RunMetadata(
         format_version=FORMAT_VERSION,
         chosen=chosen,
         data=training.name,
         generated=training.generated,
         subjects=sorted(subjects.union(parent.description.subjects if parent else ())),
         seen=seen,
-        lengths={unit: row.round(3).tolist() for unit, row in lengths if np.isfinite(row).all()},
+        lengths={
+            unit: row.round(3).tolist() for unit, row in lengths.items() if np.isfinite(row).all()
+        },
         **command,
     )
+
+
+def _fingerprints(records: list[ClipRecord], parent: Model | None) -> Fingerprints:
+    known = (
+        {stream: list(each) for stream, each in parent.seen.fingerprints().items()}
+        if parent
+        else {}
+    )
+    for record in records:
+        for stream, each in record.fingerprints.items():
+            known.setdefault(stream, []).append(each)
+    return known
 
 
 def _learn(
     run: RunFolder,
     state: State,
     frozen: Params,
-    clips: PreparedClips,
-    monitored: PreparedClips,
-    config: ModelConfig,
+    clips: LabelledArrays,
+    monitored: LabelledArrays,
+    config: Config,
     settings: TrainSettings,
 ) -> tuple[State, list[Metrics]]:
+    """Fits from the run's checkpoint, if it has one, and saves as it goes."""
     history: list[Metrics] = []
-    with together():
+    with on_all_hosts():
         stored = run.checkpoint()
     if stored:
         history = stored.history
@@ -222,23 +234,18 @@ def _learn(
         _log.info("%s already has %d epochs", run.path, len(history))
 
     saved_at = -np.inf
-    while not is_finished(history, settings):
-        started = time.monotonic()
-        state, metrics = run_epoch(state, len(history) + 1, clips, config, settings)
-        if len(monitored):
-            scores = latent_step(state.params, monitored, config, settings.batch_size).scores
-            metrics["monitored_accuracy"] = float(np.mean(scores.argmax(1) == monitored.labels))
-        history.append(metrics | {"seconds": round(time.monotonic() - started, 3)})
+    epochs = fit(state, clips, config, settings, history=history, monitored=monitored)
+    for state, history in epochs:
         finished = is_finished(history, settings)
-        with together() as is_writer:
+        is_due = finished or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS
+        with on_all_hosts() as is_writer:
             if is_writer:
                 run.write_metrics(history)
-            if is_writer and (
-                finished or time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS
-            ):
+            if is_writer and is_due:
                 optimizer = jax.tree.leaves(state[1:])
                 run.save(Checkpoint(state.params | frozen, optimizer, history, finished))
                 saved_at = time.monotonic()
-        figures = "  ".join(f"{name} {value:.3f}" for name, value in list(metrics.items())[1:])
+        shown = (each for each in history[-1].items() if each[0] not in ("epoch", "seconds"))
+        figures = "  ".join(f"{name} {value:.3f}" for name, value in shown)
         _log.info("Epoch %d/%d  %s", len(history), settings.epochs, figures)
     return state, history

@@ -5,28 +5,26 @@ from os import PathLike
 import jax
 import numpy as np
 
+from lcnn_jax.encoders.subnetwork import PRETRAINED, Params
 from lcnn_jax.errors import SettingError
-from lcnn_jax.model.config import ModelConfig
-from lcnn_jax.model.network import PRETRAINED
-from lcnn_jax.model.resnet import ResNetNetwork
-from lcnn_jax.model.subnetwork import Params
-from lcnn_jax.trained import Model
-from lcnn_jax.training.description import hash_arrays
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.runs.description import hash_arrays
+from lcnn_jax.runs.trained import Model
+from lcnn_jax.settings import Preset
+from lcnn_jax.training.presets import RECIPES
 
 
 def frozen_weights(
-    config: ModelConfig, folder: str | PathLike[str] | None, parent: Model | None
+    preset: Preset, folder: str | PathLike[str] | None, parent: Model | None
 ) -> Params:
     """The variables that never learn: from `folder`, or else from `parent`, or else the hub."""
-    if not isinstance(config.subnetwork, ResNetNetwork):
+    if (load := RECIPES[preset].frozen_weights) is None:
         if folder is not None:
             raise SettingError("pretrained weights are for the resnet18 preset only")
         return {}
     if folder is None and parent and PRETRAINED in parent.params:
         return {PRETRAINED: parent.params[PRETRAINED]}
-    from lcnn_jax.pretrained import load_resnet18
-
-    return {PRETRAINED: load_resnet18(folder)}
+    return {PRETRAINED: load(folder)}
 
 
 def starting_hash(parent: Model | None, frozen: Params) -> str | None:

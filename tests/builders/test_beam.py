@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
+from data_builders.base import batches, beam_encoder
+from data_builders.base.beam_encoder import BeamEncoder
 from lcnn_jax.command.main import main
 from lcnn_jax.data.dataset import Dataset, Example
 from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.data.sources import open_dataset
-from lcnn_jax.data.store import batches, beam_encoder
-from lcnn_jax.data.store.beam_encoder import BeamEncoder
 from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.data.store.catalogue import builder_names, make_builder
 from lcnn_jax.errors import DataError, SettingError
 from tests.builders import trees
 from tests.builders.trees import archive, build, depth_numbers, put, put_frames, utd_depth
-from tests.recordings import colour_clip, cut_short, depth_clip, write_video
+from tests.helpers.recordings import colour_clip, cut_short, depth_clip, write_video
 
 
 def ntu_clips(root, count):

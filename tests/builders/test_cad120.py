@@ -14,7 +14,7 @@ from tests.builders.trees import (
     depth_numbers,
     put,
 )
-from tests.recordings import assert_same_clip
+from tests.helpers.recordings import assert_same_clip
 
 LABELING = "Subject1_annotations/having_meal/labeling.txt"
 

@@ -1,7 +1,7 @@
 from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.data.store.building import build_dataset
-from tests.recordings import assert_same_clip
+from tests.helpers.recordings import assert_same_clip
 
 
 def test_generated_clips_need_no_source_and_stay_marked(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.errors import DataError
 from tests.builders.trees import build, image, oa_clip, put
-from tests.recordings import assert_same_clip, depth_clip
+from tests.helpers.recordings import assert_same_clip, depth_clip
 
 
 def test_a_manifest_is_stored_under_a_chosen_name_and_follows_its_files(source, tmp_path):

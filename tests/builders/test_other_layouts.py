@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
 
-from lcnn_jax.data.read import read_clip
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.read import read_clip
 from tests.builders.trees import (
     archive,
     assert_sides_are_apart,
@@ -15,7 +15,7 @@ from tests.builders.trees import (
     put_frames,
     utd_depth,
 )
-from tests.recordings import assert_same_clip, colour_clip, depth_clip, write_video
+from tests.helpers.recordings import assert_same_clip, colour_clip, depth_clip, write_video
 
 
 def ids(dataset, side):

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 import tensorflow_datasets as tfds
 
+from data_builders.base import builder
 from data_builders.utd_mhad import UtdMhad
 from lcnn_jax.data.sources import open_dataset
-from lcnn_jax.data.store import builder
 from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.errors import DataError
 from tests.builders.trees import archive, build, depth_numbers, put, utd_depth
-from tests.recordings import cut_short
+from tests.helpers.recordings import cut_short
 
 # Dies with no chance to clean up, after setting the old build aside or in the middle of a clip.
 KILLED_BUILD = """

@@ -15,13 +15,13 @@ from pathlib import Path
 
 import av
 import numpy as np
-
-import lcnn_jax
-from lcnn_jax.data.store.building import build_dataset
 from lcnn_jax.model.lite import LiteNetwork
 from lcnn_jax.model.resnet import ResNetNetwork
 from lcnn_jax.training.description import FORMAT_VERSION
-from tests import toy_data
+
+import lcnn_jax
+from lcnn_jax.data.store.building import build_dataset
+from tests import toy_data  # where that release has them
 from tests.recordings import write_frames, write_video
 from tests.stored import scenes
 

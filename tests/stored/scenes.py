@@ -70,7 +70,7 @@ def probes():
 
 def write_resnet18(folder):
     """Weights in timm's layout. They repeat, so that a run which holds them stays small."""
-    from lcnn_jax.model.resnet import ResNet18
+    from lcnn_jax.encoders.resnet import ResNet18
 
     names = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
     shapes = jax.eval_shape(ResNet18().init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))

@@ -1,1 +1,1 @@
-"""Datasets kept in TFDS: one example format, and the machinery that every builder shares."""
+"""Finds and reads built datasets. `data_builders` writes them."""

@@ -1,16 +1,11 @@
 """From what the user asks for to a build. TFDS and Beam are imported only when needed."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.store.catalogue import builder_class, builder_names, make_builder
-from lcnn_jax.errors import DataError, SettingError
-
-if TYPE_CHECKING:
-    from lcnn_jax.data.store.encoding import Encoder
+from lcnn_jax.errors import DataError
 
 
 def build_dataset(
@@ -45,20 +40,9 @@ def build_dataset(
     if sources and not builder.NEEDS_SOURCE:
         raise DataError(f"{base} takes no source")
     named = _name_sources(sources, base, builder.SOURCE_NAMES)
-    options: dict[str, Any] = {"sources": named, "class_map": class_map}
-    if beam or beam_options:
-        options["encoder"] = _beam_encoder(beam_options)
-    return make_builder(name, data_dir, **options).build()
-
-
-def _beam_encoder(options: Sequence[str]) -> "Encoder":
-    if find_spec("apache_beam") is None:
-        raise SettingError(
-            "Building on Beam needs the beam extra. In a checkout, run: pip install '.[beam]'"
-        )
-    from lcnn_jax.data.store.beam_encoder import BeamEncoder
-
-    return BeamEncoder([options] if isinstance(options, str) else options)
+    on_beam = [beam_options] if isinstance(beam_options, str) else beam_options
+    options = {"class_map": class_map, "beam_options": on_beam if beam or on_beam else None}
+    return make_builder(name, data_dir, sources=named, **options).build()
 
 
 def _name_sources(sources: Sequence[str], dataset: str, names: Sequence[str]) -> dict[str, Path]:

@@ -3,12 +3,9 @@
 import difflib
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lcnn_jax.errors import DataError
-
-if TYPE_CHECKING:
-    from lcnn_jax.data.store.builder import ClipBuilder
 
 _GROUP = "lcnn_jax.builders"
 
@@ -26,7 +23,8 @@ def name_hint(name: str) -> str:
     )
 
 
-def builder_class(name: str) -> type["ClipBuilder"]:
+def builder_class(name: str) -> Any:
+    """A subclass of `data_builders.base.builder.ClipBuilder`."""
     if name not in builder_names():
         raise DataError(f"There is no dataset called {name!r}. {name_hint(name)}")
     try:
@@ -39,7 +37,7 @@ def builder_class(name: str) -> type["ClipBuilder"]:
         ) from error
 
 
-def make_builder(full_name: str, data_dir: Path | None, **options: Any) -> "ClipBuilder":
+def make_builder(full_name: str, data_dir: Path | None, **options: Any) -> Any:
     """The builder of `NAME[/CONFIG]`."""
     name, _, config = full_name.partition("/")
     builder = builder_class(name)

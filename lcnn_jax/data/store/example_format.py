@@ -13,10 +13,10 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core.example_serializer import ExampleSerializer
 from tensorflow_datasets.proto import tf_example_pb2
 
-from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.versions import PREPROCESSING_VERSION, Correction
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.versions import PREPROCESSING_VERSION, Correction
 
 FORMAT_VERSION = 1
 TFDS_VERSION = f"{FORMAT_VERSION}.0.0"

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lcnn_jax.data.clip import Clip
 from lcnn_jax.data.dataset import Dataset, Example, Split
 from lcnn_jax.data.store.example_format import FORMAT_VERSION
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.clip import Clip
 
 INDEX_FILE = "clips.json"
 

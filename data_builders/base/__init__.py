@@ -1,0 +1,1 @@
+"""What every builder shares: finding source files, and writing a TFDS build."""

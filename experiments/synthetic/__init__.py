@@ -1,0 +1,1 @@
+"""Clips and recordings that are generated from real ones."""

@@ -1,0 +1,131 @@
+"""Draws a clip as a strip of frames, cut into its sub-activities."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from lcnn_jax.drawing.style import part_colour, plain_text
+from lcnn_jax.errors import SettingError
+from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.reduce import nearest
+from lcnn_jax.support.files import write_atomically
+
+if TYPE_CHECKING:
+    from lcnn_jax.runs.trained import Prediction
+
+_THUMBNAILS = 12
+_TOP_CLASSES = 3
+
+
+@plain_text
+def filmstrip(
+    clip: Clip, prediction: Prediction, *, title: str = "", annotated: Sequence[int] = ()
+) -> Figure:
+    """Frames from each part, the parts on a time line, and the best classes.
+
+    Args:
+        clip: the clip that was predicted.
+        prediction: the model's answer.
+        title: by default the clip's name.
+        annotated: true boundaries to mark, as source frames.
+    """
+    parts = len(prediction.segments)
+    strips = part_strips(clip, prediction.cuts)
+    width = 12
+    height = width / parts * strips[0].shape[0] / strips[0].shape[1]
+    figure = Figure(figsize=(width, height + 2.1), layout="constrained")
+    grid = figure.add_gridspec(3, parts, height_ratios=(height, 0.35, 0.6))
+    figure.suptitle(f"{title or clip.name}\nPredicted: {prediction.label}", fontsize=11)
+    for part, strip in enumerate(strips):
+        axes = figure.add_subplot(grid[0, part], xticks=[], yticks=[])
+        axes.imshow(strip)
+        axes.spines[:].set(color=part_colour(part), linewidth=3)
+    _draw_parts(figure.add_subplot(grid[1, :], yticks=[]), clip, prediction, annotated)
+    _draw_scores(figure.add_subplot(grid[2, :]), prediction)
+    return figure
+
+
+def picture_format(path: Path) -> str:
+    """The format that the file's ending names."""
+    if (ending := path.suffix[1:].lower()) not in FigureCanvasBase.get_supported_filetypes():
+        raise SettingError(f"{path}: end the name with a picture format: .png, .svg or .pdf")
+    return ending
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=picture_format(path), dpi=120)
+    write_atomically(path, picture.getvalue())
+
+
+def pictures(clip: Clip, stream: StreamName) -> np.ndarray:
+    """A stream's frames as RGB bytes. Near depth is bright, and missing depth black."""
+    frames = clip.frames(stream)
+    if stream == "rgb":
+        return frames
+    near, far = np.percentile(frames[frames > 0], [0.5, 99.5])
+    closeness = (far - frames) / ((far - near) or 1)
+    coloured = matplotlib.colormaps["viridis"](closeness.clip(0, 1), bytes=True)[..., :3]
+    return coloured * (frames > 0)[..., None]
+
+
+def part_strips(clip: Clip, cuts: Sequence[int]) -> list[np.ndarray]:
+    """For each part between these source frames, a picture of frames in a row for each stream."""
+    per_part = max(1, _THUMBNAILS // (len(cuts) - 1))
+    return [
+        np.hstack([np.vstack(column) for column in zip(*rows, strict=True)])
+        for rows in _thumbnails(clip, cuts, per_part)
+    ]
+
+
+def _thumbnails(clip: Clip, cuts: Sequence[int], count: int) -> list[list[np.ndarray]]:
+    """For each part and stream, `count` frames of one width."""
+    streams = [pictures(clip, stream) for stream in clip.streams]
+    width = max(frames.shape[2] for frames in streams)
+
+    def widened(frames: np.ndarray) -> np.ndarray:
+        scale = frames.shape[2] / width
+        rows = (np.arange(int(frames.shape[1] / scale)) * scale).astype(int)
+        return frames[:, rows][:, :, (np.arange(width) * scale).astype(int)]
+
+    shares = (np.arange(count) + 0.5) / count
+    kept = [
+        nearest(clip.positions + 0.5, start + shares * (end - start))
+        for start, end in pairwise(cuts)
+    ]
+    return [[widened(frames[indices]) for frames in streams] for indices in kept]
+
+
+def _draw_parts(axes: Axes, clip: Clip, prediction: Prediction, annotated: Sequence[int]) -> None:
+    for index, part in enumerate(prediction.segments):
+        axes.axvspan(part.start_frame, part.end_frame, color=part_colour(index), linewidth=0)
+        middle = (part.start_frame + part.end_frame) / 2
+        axes.text(middle, 0.5, str(index + 1), ha="center", va="center", color="w", weight="bold")
+    cuts = [(clip.start_frame, prediction.segments[0].start_seconds)]
+    cuts += [(part.end_frame, part.end_seconds) for part in prediction.segments]
+    labels = [f"frame {at}" + ("" if time is None else f"\n{time:.2f} s") for at, time in cuts]
+    axes.set_xticks([at for at, _ in cuts], labels)
+    axes.set(xlim=(cuts[0][0], cuts[-1][0]), ylim=(0, 1))
+    if annotated:
+        axes.plot(annotated, [1] * len(annotated), "kv", clip_on=False, label="true boundary")
+        axes.figure.legend(loc="lower right", frameon=False)
+
+
+def _draw_scores(axes: Axes, prediction: Prediction) -> None:
+    best = sorted(prediction.scores.items(), key=lambda item: -item[1])[:_TOP_CLASSES]
+    lowest = min(prediction.scores.values())
+    lengths = [score - lowest for _, score in best]
+    bars = axes.barh(range(len(best)), lengths, color=["#444444"] + ["#bbbbbb"] * (len(best) - 1))
+    axes.bar_label(bars, [f"{name}  {score:+.2f}" for name, score in best], padding=4)
+    axes.set(xlim=(0, 2 * lengths[0] or 1), ylim=(len(best) - 0.5, -0.5))
+    axes.set_axis_off()

@@ -1,0 +1,1 @@
+"""Scoring a run, and cross-validating its settings."""

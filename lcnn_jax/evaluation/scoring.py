@@ -1,0 +1,119 @@
+"""Scores a model on clips that it was not trained on."""
+
+import logging
+from collections.abc import Iterator
+from os import PathLike
+
+from lcnn_jax.data.dataset import Dataset, Example, Split
+from lcnn_jax.data.sources import as_dataset
+from lcnn_jax.drawing.html_report import HtmlReport, report_file
+from lcnn_jax.errors import DataError, require_choice
+from lcnn_jax.metrics.evaluation import Evaluation, Outcome
+from lcnn_jax.reading.clip import Clip
+from lcnn_jax.runs.trained import Model, as_model
+from lcnn_jax.support.outputs import claim_outputs
+from lcnn_jax.support.progress import progress
+from lcnn_jax.support.threads import map_ahead
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate(
+    run: Model | str | PathLike[str],
+    data: Dataset | str | PathLike[str],
+    *,
+    split: Split | None = None,
+    fold: int | None = None,
+    include_training: bool = False,
+    report: str | PathLike[str] | None = None,
+    force: bool = False,
+) -> Evaluation:
+    """Score the test side of a dataset, or all of one that is not divided.
+
+    Args:
+        run: a run folder, or a loaded model.
+        data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
+        split: another side to score.
+        fold: the fold to test on; by default the one that the run held out.
+        include_training: also score clips that the run was trained on. They and their copies are
+            known by their content, whatever their name or side, and are otherwise left out.
+        report: an HTML file to write the report to. Without it, nothing is written.
+        force: replace that file if it exists.
+    """
+    page = None if report is None else report_file(report)
+    dataset = as_dataset(data)
+    claim_outputs([page], dataset.inputs, force=force)
+    model = as_model(run)
+    if fold is None and dataset.folds:
+        fold = model.description.fold
+    if fold is not None:
+        _log.info("Scoring fold %d", fold)
+    scope, side = _side(dataset, split, fold)
+    chosen = side.with_classes(model.classes)
+
+    def read(example: Example) -> tuple[Example, Clip, bool]:
+        clip = example.read()
+        return example, clip, model.has_seen(clip)
+
+    scored: list[Example] = []
+    seen_count = 0
+
+    def clips() -> Iterator[Clip]:
+        nonlocal seen_count
+        for example, clip, seen in progress(
+            map_ahead(read, chosen), "Scoring", len(chosen), "clip"
+        ):
+            seen_count += seen
+            if include_training or not seen:
+                scored.append(example)
+                yield clip
+
+    predictions = model.predict(clips())
+    if not predictions:
+        raise DataError(
+            f"all {seen_count} of these clips of {dataset.name} were used in training, so none is "
+            "left to test on. Give other clips, or ask for them with --include-training."
+        )
+    if seen_count:
+        verb = "Scored" if include_training else "Left out"
+        _log.warning("%s %d clips that were used in training", verb, seen_count)
+    familiar = {name for e in scored for name in e.subjects} & set(model.description.subjects)
+    if familiar:
+        _log.warning("Subjects %s are also in the training clips", ", ".join(sorted(familiar)))
+    outcomes = tuple(
+        Outcome(
+            id=example.id,
+            label=example.label,
+            predicted=prediction.label,
+            cuts=prediction.cuts,
+            annotated=example.boundaries,
+            subjects=example.subjects,
+            lead=prediction.scores[prediction.label] - prediction.scores[example.label],
+        )
+        for example, prediction in zip(scored, predictions, strict=True)
+    )
+    evaluation = Evaluation(
+        classes=model.classes,
+        outcomes=outcomes,
+        generated=dataset.generated,
+        training_clips_left_out=0 if include_training else seen_count,
+        training_clips_scored=seen_count if include_training else 0,
+        familiar_subjects=tuple(sorted(familiar)),
+        scope=scope,
+    )
+    if page:
+        HtmlReport(evaluation, dataset, model.description, model.history).write(page)
+    return evaluation
+
+
+def _side(dataset: Dataset, split: Split | None, fold: int | None) -> tuple[str, Dataset]:
+    """The clips to score, after a name for them."""
+    has_splits = any(example.split for example in dataset)
+    if split is None and fold is None and not has_splits:
+        return "all", dataset
+    split = split or "test"
+    require_choice("split", split, Split)
+    side = dataset.side(split, fold)
+    if not side:
+        raise DataError(f"{dataset.name} has no {split} clips; --split chooses a side")
+    return (split if fold is None else f"fold {fold} {split}"), side

@@ -1,0 +1,1 @@
+"""The figures that summarise a model's answers."""

@@ -1,0 +1,1 @@
+"""The paper's head, which scores every segmentation of a fixed grid."""

@@ -1,0 +1,1 @@
+"""From files to a `Clip`: decoding, pairing streams, cutting and shrinking."""

@@ -1,0 +1,41 @@
+"""Works ahead on threads, in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy  # noqa: F401 - its BLAS must be loaded to be found
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    """Like `map`, on threads. `Executor.map` would hold every result that is not yet taken."""
+    workers = min(os.cpu_count() or 1, _MOST_THREADS)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    # NumPy's matrix products would start threads of their own, which spin while they wait.
+    with _blas().limit(limits=1):
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,118 @@
+"""Several CPU devices, and two processes on loopback, give what one device gives."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+import lcnn_jax
+from lcnn_jax.command.main import main
+from lcnn_jax.errors import SettingError
+from lcnn_jax.support.batching import in_chunks
+from lcnn_jax.support.sharding import Sharding
+from tests.helpers import toy_data
+
+ROOT = Path(__file__).parents[2]
+FAIL_AFTER_THREE_EPOCHS = """
+from lcnn_jax.command.main import main
+from tests.helpers import toy_data
+with toy_data.saves_failing_after(3, OSError(28, "No space")):
+    raise SystemExit(main())
+"""
+
+
+def run(arguments, devices):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=400
+    )
+
+
+def on_two_hosts(arguments_of, program=("-m", "lcnn_jax")):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        hosts = ["--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--hosts", 2, "--host"]
+    commands = [[*program, "train", *arguments_of(k), *hosts, k] for k in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda command: run(command, devices=2), commands))
+
+
+def assert_same_run(folder, expected):
+    ours, theirs = lcnn_jax.load(folder), lcnn_jax.load(expected)
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), ours.params, theirs.params
+    )
+    for name in ("loss", "radius"):
+        found, wanted = ([epoch[name] for epoch in each.history] for each in (ours, theirs))
+        np.testing.assert_allclose(found, wanted, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "check", ["lite_training", "own_training", "inference", "clips_kept_on_the_devices"]
+)
+def test_four_devices(check):
+    result = run(["-m", "tests.training.on_four_devices", check], devices=4)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_run_of_one_device_resumes_on_two_hosts(toy_run, tmp_path):
+    manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
+    with toy_data.saves_failing_after(2, KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        lcnn_jax.train(manifest, folder, **toy_data.SMALL)
+    results = on_two_hosts(lambda _: [manifest, "--out", folder, *toy_data.SMALL_FLAGS])
+    for result in results:
+        assert result.returncode == 0, result.stderr
+        assert "4 of 4 devices" in result.stderr and "already has 2 epochs" in result.stderr
+    assert_same_run(folder, toy_run)
+
+
+def test_a_run_of_two_hosts_resumes_on_one_device(toy_run, tmp_path):
+    manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
+    flags = [manifest, "--out", folder, *toy_data.SMALL_FLAGS]
+    first, second = on_two_hosts(lambda _: flags, program=("-c", FAIL_AFTER_THREE_EPOCHS))
+    assert (first.returncode, second.returncode) == (1, 1)
+    assert "No space" in first.stderr and "host 0 stopped" in second.stderr
+    assert len(lcnn_jax.load(folder).history) == 3
+    assert main(["train", *map(str, flags)]) == 0
+    assert_same_run(folder, toy_run)
+
+
+def test_a_refusal_on_one_host_stops_both(toy_run, tmp_path):
+    manifest = toy_data.write_manifest(tmp_path)
+    folder = shutil.copytree(toy_run, tmp_path / "run")
+    flags = [manifest, "--out", folder, *toy_data.SMALL_FLAGS]
+    first, second = on_two_hosts(lambda host: [*flags, "--seed", host])
+    assert (first.returncode, second.returncode) == (1, 1)
+    assert "host 1 stopped" in first.stderr
+    assert "seed was 0, and is now 1" in second.stderr
+
+
+@pytest.mark.parametrize(("batch", "used"), [(1, 1), (4, 4), (6, 3), (7, 1), (16, 4)])
+def test_as_many_devices_are_used_as_divide_the_batch(batch, used, monkeypatch):
+    monkeypatch.setattr("lcnn_jax.support.sharding.Mesh", lambda devices, *_, **__: devices)
+    assert len(Sharding.of(batch, [SimpleNamespace(process_index=0)] * 4).mesh) == used
+
+
+def test_hosts_must_divide_the_batch():
+    with pytest.raises(SettingError, match="2 hosts cannot share a batch_size of 3"):
+        Sharding.of(3, [SimpleNamespace(process_index=host) for host in range(2)])
+
+
+def test_the_flags_for_hosts_go_together(capsys):
+    assert main(["train", "clips.csv", "--out", "run", "--hosts", "2"]) == 1
+    assert "go together" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("batch", [0, 1, 4, 5, 11, 67])
+def test_chunks_of_any_batch_keep_each_clip_in_its_place(batch):
+    clips = np.random.default_rng(batch).normal(size=(batch, 3)).astype(np.float32)
+    found = in_chunks(lambda scale, each: scale * each["x"].sum(axis=1), 2, {"x": clips}, 4)
+    np.testing.assert_allclose(found, 2 * clips.sum(axis=1), atol=1e-5)
