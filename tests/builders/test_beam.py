@@ -201,7 +201,7 @@ def test_the_local_runner_is_never_the_one_that_downloads(runner):
     ("option", "message"),
     [
         ("direct_num_worker=2", "no option direct_num_worker"),
-        ("direct_num_workers=many", "direct_num_workers: invalid int value: 'many'"),
+        ("direct_num_workers=many", "Beam refuses one of the options"),
         ("runner=Nothing", "cannot use runner=Nothing"),
     ],
 )

@@ -204,7 +204,7 @@ def test_the_sheet_shows_what_prepare_gives_under_any_class_name(tmp_path, recwa
     video = lcnn_jax.prepare(data.examples[1].read(), config := lcnn_jax.ModelConfig.lite(2))
     with Image.open(report.sheet) as image:
         drawn = image.convert("RGB").tobytes()
-    assert all(row.tobytes() in drawn for row in strip_picture(video, config))
+    assert all(row.tobytes() in drawn for row in strip_picture(video, config.input))
     assert not [warning for warning in recwarn if warning.category is UserWarning]
 
 
@@ -225,11 +225,11 @@ def test_memory_and_the_sheet_do_not_grow_with_clips_or_classes(tmp_path, monkey
     assert many_size == few_size and many_peak - few_peak < 45 * one_video
 
 
-def test_the_default_sheet_replaces_only_an_earlier_sheet(folders, tmp_path):
+def test_the_default_sheet_replaces_nothing(folders, tmp_path):
     Image.new("L", (1, 1)).save(own := tmp_path / "lcnn-check.png")
     before = own.read_bytes()
-    for _ in range(2):
-        assert check(folders, sheet=tmp_path).sheet == tmp_path / "lcnn-check-2.png"
+    for number in (2, 3):
+        assert check(folders, sheet=tmp_path).sheet == tmp_path / f"lcnn-check-{number}.png"
     assert own.read_bytes() == before
 
 

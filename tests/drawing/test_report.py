@@ -48,7 +48,7 @@ def test_python_writes_a_page_only_on_request_and_it_needs_nothing_else(toy_run,
     assert page.rows["by-class"][1][:3] == ["down", "3/4", "75.0%"]
     assert page.rows["confusion"] == [["", "down", "right"], ["down", "3", "1"], ["right", "", "2"]]
     assert "down taken for right" in page.text["mistakes"] and "right8" in page.text["mistakes"]
-    assert "network_rate0.01" in page.text["settings"]
+    assert "network_rate0.003" in page.text["settings"]
 
     assert not any(text in html for text in ("://", "url(", "@import", "href=", "<script", "<link"))
     sources = [attributes["src"] for _, attributes in page.elements if "src" in attributes]
@@ -102,12 +102,12 @@ def test_a_caveat_comes_before_the_accuracy(report, fields, notice):
     assert notice not in report(answers).html()
 
 
-def test_a_different_report_never_replaces_an_earlier_one(report, tmp_path):
+def test_a_report_never_replaces_an_earlier_one(report, tmp_path):
     def add(predicted, name="oa/oa1", scope="test"):
         path = report([("1", "a", predicted, 1)], name, scope=scope).add_to(tmp_path)
         return str(path.relative_to(tmp_path))
 
-    assert [add("a"), add("b"), add("a")] == [f"oa-oa1-test{n}.html" for n in ("", "-2", "")]
+    assert [add("a"), add("b"), add("a")] == [f"oa-oa1-test{n}.html" for n in ("", "-2", "-3")]
     assert add("a", scope="fold 2 test") == "oa-oa1-fold-2-test.html"
     assert add("a", name="../<кухня>: *") == "кухня-test.html"
     assert len(add("a", name="歩" * 300).encode()) < 200

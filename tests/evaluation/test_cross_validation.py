@@ -8,13 +8,13 @@ import pytest
 
 import lcnn_jax
 from lcnn_jax.command.main import main
-from lcnn_jax.encoders import resnet_weights as pretrained
 from lcnn_jax.errors import DataError, RunError, SettingError
 from lcnn_jax.evaluation import cross_validation
 from lcnn_jax.runs.description import hash_arrays
 from lcnn_jax.runs.folder import RunFolder
 from lcnn_jax.runs.plain_settings import plain
 from lcnn_jax.runs.seen import SeenClips
+from lcnn_jax.training.presets import RECIPES
 from tests.helpers import toy_data
 from tests.helpers.page import Page
 
@@ -139,7 +139,8 @@ def test_a_run_needs_the_start_that_it_had(toy_run, tmp_path, trainings):
 
 
 def test_resnet18_needs_the_weights_that_it_had(run, trainings, monkeypatch):
-    monkeypatch.setattr(pretrained, "load_resnet18", lambda folder: {"w": np.array(folder)})
+    recipe = replace(RECIPES["resnet18"], frozen_weights=lambda folder: {"w": np.array(folder)})
+    monkeypatch.setitem(RECIPES, "resnet18", recipe)
     model = plain(lcnn_jax.ModelConfig.resnet18(2))
     redescribe(run, preset="resnet18", model=model, init=hash_arrays(np.array("mine")))
 

@@ -120,7 +120,7 @@ def test_segments_must_divide_into_thirds():
 def test_augmentation_is_seeded_and_keeps_left_right_and_the_order_of_time():
     videos = np.zeros((32, *CONFIG.input_shape), np.float32)
     videos[:, :6, 8:16, 3:9] = videos[:, 6:, 8:16, 15:21] = 0.7
-    change = jax.jit(partial(augment, config=CONFIG))
+    change = jax.jit(partial(augment, spec=CONFIG.input))
     changed = np.asarray(change(KEY, videos))
     np.testing.assert_array_equal(changed, change(KEY, videos))
     assert not np.allclose(changed, change(jax.random.key(1), videos))
@@ -159,4 +159,7 @@ def test_a_generated_task_that_needs_colour_and_depth_is_learnt(tmp_path):
     )
     data = lcnn_jax.Dataset("fusion", tuple(sorted({e.label for e in examples})), examples, True)
     model = lcnn_jax.train(data, tmp_path, epochs=80, network_rate=0.01, **SMALL)
-    assert lcnn_jax.evaluate(model, data).accuracy > 0.9  # either stream alone allows 0.5
+    held_out = [each for each in examples if each.split == "test"]
+    answers = model.predict([each.read() for each in held_out])
+    right = [answer.label == each.label for answer, each in zip(answers, held_out, strict=True)]
+    assert np.mean(right) > 0.9  # either stream alone allows 0.5

@@ -53,7 +53,7 @@ def precisions(program):
 
 @pytest.mark.parametrize("preset", ["paper", "lite"])
 def test_inference_and_training_lower_for_cuda_in_float32_throughout(preset):
-    config, settings = resolve_preset(preset, 5, ("rgb", "depth"), {"precision": "highest"})
+    config, settings = resolve_preset(preset, 5, (), {"precision": "highest"})
     for program in (inference_program(config), training_program(config, settings)):
         assert precisions(program) == {"HIGHEST"}
         assert "callback" not in program  # nothing goes to the host inside a step

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lcnn_jax
+from lcnn_jax.encoders.subnetwork import distinct_rows
 from lcnn_jax.errors import SettingError
 from lcnn_jax.model.enumerated.counting import count_segmentations
 from lcnn_jax.model.enumerated.segmentation import (
-    distinct_rows,
     segment_frames,
 )
 from tests.helpers import reference

@@ -150,8 +150,8 @@ def test_the_contract_describes_the_artifact(models, folder):
     assert [video.min(), video[..., 0].mean()] == pytest.approx(stated["range"])
 
 
-def test_a_standardised_input_has_no_stated_range(folder):
-    stated = json.loads((folder / "kitchen.jax.json").read_bytes())["input"]
+def test_a_standardised_input_has_no_stated_range():
+    stated = lcnn_jax.ModelConfig.paper(2, channels=("depth",)).input.contract()
     assert (stated["planes"], stated["standardised"], stated["range"]) == (["depth"], True, None)
 
 
@@ -159,7 +159,7 @@ def test_the_command_replaces_an_export_when_forced_even_inside_a_run(models, to
     run = shutil.copytree(toy_run, tmp_path / "run")
     contract = lcnn_jax.export(models["own"], run / "exports/model.jax")
     assert main(["export", str(run), "--out", str(run / "exports/model.jax"), "--force"]) == 0
-    assert json.loads(contract.read_bytes())["input"]["shape"] == [None, 10, 33, 35, 1]
+    assert json.loads(contract.read_bytes())["input"]["shape"] == [None, 10, 16, 16, 1]
     assert {path.name for path in contract.parent.iterdir()} == {"model.jax", "model.jax.json"}
     assert lcnn_jax.load(run).classes == ("down", "right")
 

@@ -25,7 +25,7 @@ def test_a_run_records_its_settings_and_every_epoch(toy_run):
     stored = json.loads((toy_run / "run.json").read_text())
     assert stored["classes"] == ["down", "right"]
     assert stored["model"]["channels"] == ["depth"]
-    assert stored["training"]["network_rate"] == 0.01
+    assert stored["training"]["network_rate"] == 0.003
     rows = list(csv.DictReader((toy_run / "metrics.csv").read_text().splitlines()))
     assert [row["epoch"] for row in rows] == list("123456")
     weights = lcnn_jax.load(toy_run).params["params"]["classifier"]["kernel"]
@@ -60,7 +60,7 @@ def test_repeating_a_finished_run_changes_nothing(toy_run):
         (toy_data.dataset(), {"seed": 1}, "seed was 0, and is now 1"),
         (toy_data.dataset(), {"epochs": 7}, "epochs was 6"),
         (toy_data.dataset(), {"equal_segments": True}, "equal_segments"),
-        (toy_data.dataset(), {"subnetwork": MeanFrame()}, "name was paper"),
+        (toy_data.dataset(), {"subnetwork": MeanFrame()}, "name was lite"),
         (toy_data.dataset(train=range(1, 7), test=[]), {}, "different clips"),
         (toy_data.dataset(labels=("down", "across")), {}, "different classes"),
     ],
@@ -96,13 +96,13 @@ def test_every_unusable_clip_is_named_and_the_folder_stays_free(tmp_path):
     assert not contents(tmp_path)
 
 
-def test_a_stream_is_never_dropped_because_the_first_clip_lacks_it(tmp_path):
+def test_a_stream_is_never_dropped_because_most_clips_lack_it(tmp_path):
     depth = toy_data.sliding_block("down", 20)
     both = replace(
         toy_data.example("down", 20, split="train"),
         read=lambda: lcnn_jax.read_clip((depth // 16).astype(np.uint8), depth),
     )
-    with pytest.raises(DataError, match="first clip has only depth"):
+    with pytest.raises(DataError, match="most clips have only depth"):
         lcnn_jax.train(toy_data.dataset().subset([*toy_data.dataset(), both]), tmp_path, **SMALL)
 
 

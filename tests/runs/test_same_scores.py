@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ import lcnn_jax
 from lcnn_jax.command.main import main
 from lcnn_jax.data.generated import generate_dataset
 from lcnn_jax.runs.folder import RunFolder
+from tests.helpers import toy_data
 from tests.helpers.recordings import frames_last, write_frames, write_matlab_73, write_video
 from tests.helpers.run_folders import edit_description
 
@@ -26,12 +28,15 @@ class Scorers(NamedTuple):
     artifact: object
 
 
+def scorers_of(run, file):
+    lcnn_jax.export(run, file)
+    exported = jax.export.deserialize(file.read_bytes())
+    return Scorers(run, lcnn_jax.load(run), jax.jit(exported.call))
+
+
 @pytest.fixture(scope="module")
 def depth_scorers(toy_run, tmp_path_factory):
-    file = tmp_path_factory.mktemp("export") / "model.jax"
-    lcnn_jax.export(toy_run, file)
-    exported = jax.export.deserialize(file.read_bytes())
-    return Scorers(toy_run, lcnn_jax.load(toy_run), jax.jit(exported.call))
+    return scorers_of(toy_run, tmp_path_factory.mktemp("export") / "model.jax")
 
 
 @pytest.fixture(scope="module")
@@ -98,12 +103,13 @@ def test_a_generated_depth_clip(generated_clip, depth_scorers, tmp_path, capsys)
     assert_same_scores(depth_scorers, "depth", frames, lossless_forms(frames, tmp_path), capsys)
 
 
-def test_a_generated_colour_clip(generated_clip, depth_scorers, tmp_path, capsys):
-    # Grey has as many planes as depth, so the same weights and artifact serve.
-    run = shutil.copytree(depth_scorers.run, tmp_path / "run")
-    checkpoint = RunFolder(run).checkpoint()
-    edit_description(run, lambda stored: stored["model"].update(channels=["grey"]))
-    RunFolder(run).save(checkpoint)
-    scorers = depth_scorers._replace(run=run, model=lcnn_jax.load(run))
+def test_a_generated_colour_clip(generated_clip, tmp_path, capsys):
+    def filmed(example):
+        grey = (example.read().depth // 16).astype(np.uint8)
+        return replace(example, read=lambda: lcnn_jax.read_clip(grey))
+
+    data = toy_data.dataset()
+    lcnn_jax.train(data.subset(map(filmed, data)), tmp_path / "run", **toy_data.SMALL)
+    scorers = scorers_of(tmp_path / "run", tmp_path / "model.jax")
     frames = generated_clip.rgb[::3]
     assert_same_scores(scorers, "rgb", frames, lossless_forms(frames, tmp_path), capsys)

@@ -170,8 +170,8 @@ def test_version_1_reads_and_prepares_as_pinned(stored, expected):
     assert_prepared_as_pinned(probes(), stored)
 
 
-# The first two do not change a result, and the last is version 2's.
-NOT_OF_VERSION_1 = ("_PIXELS_IN_CACHE", "_EIGHT_WAYS", "_CAPTION")
+# The first three do not change a result, and the last is version 2's.
+NOT_OF_VERSION_1 = ("_PIXELS_IN_CACHE", "_EIGHT_WAYS", "_VALUES", "_CAPTION")
 CONSTANTS = [
     (module, name)
     for module in (active_region, prepare, resample)

@@ -21,6 +21,11 @@ from lcnn_jax.support.sharding import Sharding
 from tests.helpers import toy_data
 
 ROOT = Path(__file__).parents[2]
+PAPER_FLAGS = [
+    *("--preset", "paper", "--epochs", "6", "--batch-size", "4", "--network-rate", "0.01"),
+    *("--frame-size", "33", "35", "--num-anchors", "6", "--num-parts", "2"),
+    *("--frames-per-part", "5"),
+]
 FAIL_AFTER_THREE_EPOCHS = """
 from lcnn_jax.command.main import main
 from tests.helpers import toy_data
@@ -63,26 +68,34 @@ def test_four_devices(check):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_run_of_one_device_resumes_on_two_hosts(toy_run, tmp_path):
+@pytest.fixture(scope="module")
+def paper_run(tmp_path_factory):
+    """Plain gradient descent: Adam would magnify the rounding of sums over devices."""
+    folder = tmp_path_factory.mktemp("paper")
+    lcnn_jax.train(toy_data.write_manifest(folder), folder / "run", **toy_data.PAPER)
+    return folder / "run"
+
+
+def test_a_run_of_one_device_resumes_on_two_hosts(paper_run, tmp_path):
     manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
     with toy_data.saves_failing_after(2, KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
-        lcnn_jax.train(manifest, folder, **toy_data.SMALL)
-    results = on_two_hosts(lambda _: [manifest, "--out", folder, *toy_data.SMALL_FLAGS])
+        lcnn_jax.train(manifest, folder, **toy_data.PAPER)
+    results = on_two_hosts(lambda _: [manifest, "--out", folder, *PAPER_FLAGS])
     for result in results:
         assert result.returncode == 0, result.stderr
         assert "4 of 4 devices" in result.stderr and "already has 2 epochs" in result.stderr
-    assert_same_run(folder, toy_run)
+    assert_same_run(folder, paper_run)
 
 
-def test_a_run_of_two_hosts_resumes_on_one_device(toy_run, tmp_path):
+def test_a_run_of_two_hosts_resumes_on_one_device(paper_run, tmp_path):
     manifest, folder = toy_data.write_manifest(tmp_path), tmp_path / "run"
-    flags = [manifest, "--out", folder, *toy_data.SMALL_FLAGS]
+    flags = [manifest, "--out", folder, *PAPER_FLAGS]
     first, second = on_two_hosts(lambda _: flags, program=("-c", FAIL_AFTER_THREE_EPOCHS))
     assert (first.returncode, second.returncode) == (1, 1)
     assert "No space" in first.stderr and "host 0 stopped" in second.stderr
     assert len(lcnn_jax.load(folder).history) == 3
     assert main(["train", *map(str, flags)]) == 0
-    assert_same_run(folder, toy_run)
+    assert_same_run(folder, paper_run)
 
 
 def test_a_refusal_on_one_host_stops_both(toy_run, tmp_path):
