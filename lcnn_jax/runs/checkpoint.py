@@ -9,10 +9,10 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from lcnn_jax.errors import RunError
-from lcnn_jax.support.files import sync_tree
 from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.errors import RunError
 from lcnn_jax.runs.description import hash_arrays
+from lcnn_jax.support.files import sync_tree
 
 
 class Checkpoint(NamedTuple):

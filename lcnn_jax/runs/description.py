@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lcnn_jax.settings import Preset
+from lcnn_jax.encoders.subnetwork import SubNetwork
 from lcnn_jax.errors import RunError
 from lcnn_jax.model.enumerated.config import ModelConfig
-from lcnn_jax.encoders.subnetwork import SubNetwork
 from lcnn_jax.runs.plain_settings import BUILT_IN, plain
 from lcnn_jax.runs.upgrade import upgrade
+from lcnn_jax.settings import Preset
 
 
 @dataclass(frozen=True)

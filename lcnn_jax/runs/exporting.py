@@ -15,10 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from lcnn_jax.errors import RunError, SettingError, require_path
-from lcnn_jax.support.files import write_together
 from lcnn_jax.model.inference import infer
-from lcnn_jax.support.outputs import claim_outputs
 from lcnn_jax.runs.trained import Model, as_model
+from lcnn_jax.support.files import write_together
+from lcnn_jax.support.outputs import claim_outputs
 
 FORMAT = "lcnn-jax export"
 FORMAT_VERSION = 1

@@ -1,13 +1,9 @@
 """The run folder: its files, its lock, and the rule that a different command never touches it."""
 
 import csv
-import errno
 import hashlib
 import io
 import json
-import logging
-import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,14 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from lcnn_jax.errors import RunError
-from lcnn_jax.support.files import exclusive, is_vacant, write_atomically
-from lcnn_jax.support.run_files import CHECKPOINTS, DESCRIPTION, FINGERPRINTS, METRICS
 from lcnn_jax.runs.checkpoint import Checkpoint, load_checkpoint, save_checkpoint, saved_epochs
 from lcnn_jax.runs.description import RunMetadata
 from lcnn_jax.runs.seen import Fingerprints, SeenClips, fingerprints_file, read_fingerprints
+from lcnn_jax.support.files import exclusive, is_vacant, write_atomically
+from lcnn_jax.support.run_files import CHECKPOINTS, DESCRIPTION, FINGERPRINTS, METRICS
 
 _UNFINISHED_SAVES = "*.orbax-checkpoint-tmp*"
 

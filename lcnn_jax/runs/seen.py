@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from lcnn_jax.reading.clip import STREAM_NAMES, Clip, StreamName
-from lcnn_jax.preprocessing.copies import FINGERPRINT_VERSION, Fingerprint, Originals, fingerprint
 from lcnn_jax.errors import DataError, RunError
+from lcnn_jax.preprocessing.copies import FINGERPRINT_VERSION, Fingerprint, Originals, fingerprint
+from lcnn_jax.reading.clip import STREAM_NAMES, Clip, StreamName
 
 _log = logging.getLogger(__name__)
 _INDEXING = Lock()

@@ -4,26 +4,25 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from lcnn_jax.reading.clip import Clip, require_clip
-from lcnn_jax.support.threads import map_ahead
-from lcnn_jax.preprocessing.timing import seconds_at, source_boundaries
+from lcnn_jax.encoders.subnetwork import PRETRAINED, Params, SubNetwork
+from lcnn_jax.errors import ArgumentError, RunError, require_path
 from lcnn_jax.model.inference import Config, infer, init
 from lcnn_jax.model.results import Inference
 from lcnn_jax.preprocessing.inputs import as_read_for, warnings_for
-from lcnn_jax.errors import ArgumentError, RunError, require_path
-from lcnn_jax.support.sharding import Sharding
-from lcnn_jax.encoders.subnetwork import PRETRAINED, Params, SubNetwork
+from lcnn_jax.preprocessing.timing import seconds_at, source_boundaries
+from lcnn_jax.reading.clip import Clip, require_clip
 from lcnn_jax.runs.description import RunMetadata
-from lcnn_jax.runs.plain_settings import BUILT_IN
 from lcnn_jax.runs.folder import RunFolder
+from lcnn_jax.runs.plain_settings import BUILT_IN
 from lcnn_jax.runs.seen import SeenClips
+from lcnn_jax.support.sharding import Sharding
+from lcnn_jax.support.threads import map_ahead
 
 _log = logging.getLogger(__name__)
 
@@ -140,7 +139,11 @@ class Model:
         fractions = np.asarray(found.boundaries[row]) / self.config.input.last_boundary(inputs)
         cuts = source_boundaries(clip, fractions)
         seconds = seconds_at(clip, cuts)
-        times = [None] * len(cuts) if seconds is None else (clip.start_seconds + seconds).round(6).tolist()
+        times = (
+            [None] * len(cuts)
+            if seconds is None
+            else (clip.start_seconds + seconds).round(6).tolist()
+        )
         spans = itertools.pairwise((clip.start_frame + cuts).tolist()), itertools.pairwise(times)
         segments = tuple(Segment(*frames, *span) for frames, span in zip(*spans, strict=True))
         scores = dict(zip(self.classes, found.scores[row].tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""A kill, a full disk or a second command loses nothing. `tests.runs.random_kills` kills at random."""
+"""Interrupted commands lose nothing. `python -m tests.runs.random_kills` kills real ones."""
 
 import os
 import resource
@@ -8,7 +8,6 @@ import sys
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 

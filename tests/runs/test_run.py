@@ -16,8 +16,8 @@ from lcnn_jax.errors import DataError, RunError
 from lcnn_jax.runs.description import hash_arrays
 from lcnn_jax.support.files import exclusive
 from tests.helpers import toy_data
-from tests.helpers.run_folders import assert_same_weights, contents, edit_description
 from tests.helpers.model_cases import MeanFrame
+from tests.helpers.run_folders import assert_same_weights, contents, edit_description
 from tests.helpers.toy_data import PAPER, SMALL
 
 

@@ -1,7 +1,6 @@
 """A clip's scores depend on neither the lossless form it is saved in nor the way it is scored."""
 
 import json
-import shutil
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,10 +12,8 @@ from scipy.io import loadmat, savemat
 import lcnn_jax
 from lcnn_jax.command.main import main
 from lcnn_jax.data.generated import generate_dataset
-from lcnn_jax.runs.folder import RunFolder
 from tests.helpers import toy_data
 from tests.helpers.recordings import frames_last, write_frames, write_matlab_73, write_video
-from tests.helpers.run_folders import edit_description
 
 # Programs compiled for other batch sizes may round differently.
 ROUNDING = 1e-5
