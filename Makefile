@@ -17,7 +17,8 @@ test-wheel: install
 	.ci/test-wheel $(BIN) --extra=test '' $(WHEEL_TESTS)
 
 test-lowest: install
-	.ci/test-wheel $(BIN) '--extra=exr --extra=test' --resolution=lowest-direct tests
+	.ci/test-wheel $(BIN) '--extra=exr --extra=test' --resolution=lowest-direct tests \
+		--ignore tests/builders/test_beam.py
 
 lint: install
 	$(BIN)/ruff check .

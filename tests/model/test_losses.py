@@ -9,6 +9,7 @@ import pytest
 from jax.test_util import check_grads
 
 from lcnn_jax import losses
+from tests.helpers.float64 import in_float64
 
 LAMBDA, ETA = 3.0, 0.7
 BALANCE = {"hinge_weight": LAMBDA, "radius_weight": ETA}
@@ -142,7 +143,7 @@ def test_l3s_gradients_are_equations_13_to_15(problem, centre):
 @pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
 class TestEveryLoss:
     def test_gradients_agree_with_finite_differences(self, loss, problem):
-        with jax.enable_x64(True):
+        with in_float64():
             check_grads(on_classifier(loss), jax.tree.map(np.float64, problem), 1, modes=["rev"])
 
     def test_duplicating_the_batch_changes_nothing(self, loss, problem):

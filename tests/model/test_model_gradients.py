@@ -9,6 +9,7 @@ import pytest
 import lcnn_jax
 from lcnn_jax.model.enumerated.network import forward
 from tests.helpers import reference
+from tests.helpers.float64 import in_float64
 from tests.helpers.model_cases import ODD, PAPER, random_params, random_videos
 
 CLIPS = 2
@@ -89,7 +90,7 @@ def test_gradients_at_the_papers_settings():
     boundaries = lcnn_jax.segmentations(PAPER)[list(rows)]
     plain, search, chosen = gradient_functions(PAPER, rows, argnums=0)
 
-    with jax.enable_x64(True):
+    with in_float64():
         expected = plain(params, video, weighting)
         assert_close(search(params, video, weighting), expected, tolerance=1e-9)
         twice = video.repeat(len(rows), axis=0)
