@@ -19,7 +19,7 @@ class UtInteraction(LayoutBuilder):
         "contest's site, in one folder, unpacked or not."
     )
     CITATION = """@misc{ryoo2010ut,
-      title={{UT-Interaction} Dataset, {ICPR} Contest on Semantic RunMetadata of Human Activities},
+      title={{UT-Interaction} Dataset, {ICPR} Contest on Semantic Description of Human Activities},
       author={Ryoo, M. S. and Aggarwal, J. K.}, year={2010}}"""
     PATTERNS = (_VIDEO,)
     CLASSES = ("shake-hands", "hug", "kick", "point", "punch", "push")
