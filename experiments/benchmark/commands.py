@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 from experiments.benchmark.errors import BenchmarkError
 from experiments.benchmark.recordings import DISTINCT_FILES, KINDS, Kind, write_files
-
-_THREADS = min(os.cpu_count() or 1, 16)  # as many as read files in `lcnn predict`
+from lcnn_jax.support.threads import thread_count
 
 
 class Finding(NamedTuple):
@@ -86,7 +85,7 @@ def _many_files(kind: Kind, scratch: Path, count: int) -> Finding:
     user, (manifest, files) = _User(scratch), write_files(kind, count, scratch)
     command = ("predict", trained_run(kind, scratch), manifest, "--json")
     first = user.lcnn(*command)
-    decoding = user.module("experiments.benchmark.decode", _THREADS, *files)
+    decoding = user.module("experiments.benchmark.decode", thread_count(), *files)
     second = user.lcnn(*command)
     done = (len(json.loads(second.output)), int(decoding.output))
     if done != (count, count * kind.shape[0]):
@@ -96,7 +95,7 @@ def _many_files(kind: Kind, scratch: Path, count: int) -> Finding:
         {
             "first use, s": first.seconds,
             "second use, s": second.seconds,
-            f"decoding alone on {_THREADS} threads, s": decoding.seconds,
+            f"decoding alone on {thread_count()} threads, s": decoding.seconds,
             "second use over decoding alone": second.seconds / decoding.seconds,
         },
     )

@@ -15,6 +15,7 @@ import numpy as np
 from lcnn_jax.long_recordings.tape import Tape
 from lcnn_jax.long_recordings.ticks import Lengths
 from lcnn_jax.preprocessing.active_region import despeckle
+from lcnn_jax.preprocessing.neighbourhood import extreme_nearby
 from lcnn_jax.reading.clip import StreamName
 
 _SCALE = 256  # levels are int16, which is fast
@@ -173,12 +174,7 @@ def _median_change(before: np.ndarray, after: np.ndarray) -> int:
 
 def _lowest_nearby(levels: np.ndarray) -> np.ndarray:
     """The 3x3 minimum, which forgives an outline that wavers by a pixel."""
-    for _ in range(2):
-        lowest = levels.copy("K")
-        np.minimum(lowest[..., 1:], levels[..., :-1], out=lowest[..., 1:])
-        np.minimum(lowest[..., :-1], levels[..., 1:], out=lowest[..., :-1])
-        levels = lowest.swapaxes(-1, -2)
-    return levels
+    return extreme_nearby(levels, np.minimum)
 
 
 def _changed(levels: np.ndarray, limits: np.ndarray) -> float:

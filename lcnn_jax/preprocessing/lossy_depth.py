@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy import ndimage
 
+from lcnn_jax.preprocessing.neighbourhood import extreme_nearby
+
 _STRAY = 0.15  # of the farthest value: anything lower was missing
 _LOW = 0.35  # likewise: where the lowest values are looked for
 # Beside missing depth, of the farthest neighbour: more missing than not, and partly missing.
@@ -48,14 +50,5 @@ def mended_in_turn(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _is_rim(depth: np.ndarray, share: float) -> np.ndarray:
-    return _highest_nearby(depth == 0) & (depth < share * _highest_nearby(depth))
-
-
-def _highest_nearby(frames: np.ndarray) -> np.ndarray:
-    """The 3x3 maximum, several times faster than SciPy's."""
-    for _ in range(2):
-        highest = frames.copy("K")
-        np.maximum(highest[..., 1:], frames[..., :-1], out=highest[..., 1:])
-        np.maximum(highest[..., :-1], frames[..., 1:], out=highest[..., :-1])
-        frames = highest.swapaxes(-1, -2)
-    return frames
+    beside_missing = extreme_nearby(depth == 0, np.maximum)
+    return beside_missing & (depth < share * extreme_nearby(depth, np.maximum))

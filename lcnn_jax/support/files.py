@@ -9,8 +9,8 @@ from pathlib import Path
 import filelock
 
 from lcnn_jax.errors import RunError
+from lcnn_jax.support.run_files import LOCK
 
-_LOCK = ".lock"
 _PARTIAL = ".partial"
 
 
@@ -19,7 +19,7 @@ def exclusive(folder: Path) -> Iterator[None]:
     """Make the folder and hold it. The system frees the lock if the process dies."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder / _LOCK, blocking=False):
+        with filelock.FileLock(folder / LOCK, blocking=False):
             yield
     except filelock.Timeout as error:
         raise RunError(f"another command is writing to {folder}") from error
@@ -80,4 +80,4 @@ def is_vacant(folder: Path) -> bool:
     """Whether nothing is there but a lock, an unfinished write, or a file manager's litter."""
     if not folder.is_dir():
         return not folder.exists()
-    return all(p.name in (_LOCK, ".DS_Store") or p.suffix == _PARTIAL for p in folder.iterdir())
+    return all(p.name in (LOCK, ".DS_Store") or p.suffix == _PARTIAL for p in folder.iterdir())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 DESCRIPTION, METRICS, FINGERPRINTS = "run.json", "metrics.csv", "fingerprints.npz"
-CHECKPOINTS = "checkpoint"
+CHECKPOINTS, LOCK = "checkpoint", ".lock"
 
 
 def run_owning(path: Path) -> Path | None:
@@ -16,7 +16,7 @@ def run_owning(path: Path) -> Path | None:
             METRICS,
             FINGERPRINTS,
             CHECKPOINTS,
-            ".lock",
+            LOCK,
         )
         if is_reserved and (each.parent / DESCRIPTION).is_file():
             return each.parent

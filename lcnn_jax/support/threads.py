@@ -16,11 +16,15 @@ Result = TypeVar("Result")
 _MOST_THREADS = 16
 
 
+def thread_count() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
 def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
     """Like `map`, on threads. `Executor.map` would hold every result that is not yet taken."""
-    workers = min(os.cpu_count() or 1, _MOST_THREADS)
+    workers = thread_count()
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     # NumPy's matrix products would start threads of their own, which spin while they wait.
