@@ -1,3 +1,4 @@
+from . import decoding as decoding
 from . import losses as losses
 from .checking.audit import check as check
 from .data.dataset import Dataset as Dataset
@@ -15,13 +16,16 @@ from .evaluation.scoring import evaluate as evaluate
 from .long_recordings.activities import Timeline as Timeline
 from .long_recordings.labelling import timeline as timeline
 from .metrics.evaluation import Evaluation as Evaluation
+from .model.chain.config import ChainConfig as ChainConfig
 from .model.enumerated.config import ModelConfig as ModelConfig
 from .model.enumerated.head import score_segmentations as score_segmentations
 from .model.enumerated.segmentation import segmentations as segmentations
 from .model.inference import infer as infer
 from .model.inference import init as init
 from .model.inference import prepare as prepare
+from .model.inference import stack as stack
 from .model.results import Inference as Inference
+from .preprocessing.step_encoder import StepEncoder as StepEncoder
 from .reading.clip import Clip as Clip
 from .reading.read import read_clip as read_clip
 from .runs.exporting import export as export

@@ -20,6 +20,10 @@ class DataError(LcnnError, ValueError):
     """A file or dataset cannot be used. The message names it."""
 
 
+class NotPicturesError(DataError):
+    """What was given as colour or depth looks like features."""
+
+
 class RunError(LcnnError):
     """A run folder cannot be written, resumed or loaded, or its training failed."""
 

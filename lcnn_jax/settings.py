@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from lcnn_jax.errors import make_plain, require_choice, require_count, require_flag, require_number
 
-Preset = Literal["lite", "paper", "resnet18"]
+Preset = Literal["lite", "paper", "resnet18", "auto"]
 Channel = Literal["grey", "colour", "depth"]
 DropoutPlace = Literal["inputs", "outputs"]
 Precision = Literal["highest", "tensorfloat32", "bfloat16"]
@@ -17,10 +17,18 @@ Optimizer = Literal["sgd", "adamw"]
 Schedule = Literal["constant", "one_cycle"]
 
 DEFAULT_PRESET: Preset = "lite"
+DEFAULT_FOR_FEATURES: Preset = "auto"
 
-# Left open, the number of epochs gives about this many steps, within these limits.
-_STEPS = 2200
-_EPOCHS = (10, 120)
+
+class Budget(NamedTuple):
+    """Left open, the number of epochs gives about this many steps, within these limits."""
+
+    steps: int = 2200
+    fewest_epochs: int = 10
+    most_epochs: int = 120
+
+
+USUAL_BUDGET = Budget()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +97,13 @@ class TrainSettings:
         for name in ("augment", "balance_classes"):
             require_flag(name, getattr(self, name))
 
-    def for_clips(self, count: int) -> "TrainSettings":
+    def for_clips(self, count: int, budget: Budget = USUAL_BUDGET) -> "TrainSettings":
         """These settings with the batch size and epochs settled for `count` training clips."""
         settled = replace(self, batch_size=min(self.batch_size, count))
-        scaled = min(max(round(_STEPS / settled.steps_per_epoch(count)), _EPOCHS[0]), _EPOCHS[1])
+        scaled = min(
+            max(round(budget.steps / settled.steps_per_epoch(count)), budget.fewest_epochs),
+            budget.most_epochs,
+        )
         return replace(settled, epochs=self.epochs or scaled)
 
     def steps_per_epoch(self, count: int) -> int:

@@ -29,7 +29,7 @@ def with_video(rgb: Entry | None, depth: Stream | None) -> Clip:
             return reduce_streams(None, depth, corrections=corrections)
         with rgb.on_disk() as path:
             colour = replace(video_stream(path, "rgb", corrections), name=rgb.name)
-            return reduce_streams(colour, depth, corrections=corrections)
+            return reduce_streams(colour, depth, corrections=corrections).detached()
 
     return read_in_any_version(read)
 

@@ -14,17 +14,18 @@ from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import list_dataset
 from lcnn_jax.errors import DataError, require_path
+from lcnn_jax.preprocessing.frames import FrameInput
 from lcnn_jax.preprocessing.inputs import ModelInput
-from lcnn_jax.settings import DEFAULT_PRESET, Preset
+from lcnn_jax.settings import Preset
 from lcnn_jax.support.progress import progress
 from lcnn_jax.support.threads import map_ahead
-from lcnn_jax.training.presets import resolve_preset
+from lcnn_jax.training.presets import default_preset, resolve_preset
 
 
 def check(
     data: Dataset | str | PathLike[str],
     *,
-    preset: Preset = DEFAULT_PRESET,
+    preset: Preset | None = None,
     sheet: str | PathLike[str] | None = None,
     force: bool = False,
     data_dir: Path | None = None,
@@ -34,7 +35,7 @@ def check(
 
     Args:
         data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
-        preset: the model that the clips are prepared for.
+        preset: the model that the clips are prepared for; by default as `train` chooses.
         sheet: where to draw what the network will see: a PNG file, or a folder in which to choose
             a name. None draws nothing.
         force: replace the file `sheet` if it exists.
@@ -48,17 +49,19 @@ def check(
     dataset = listing.dataset
     sample = sample_clips(dataset.side("train")) or sample_clips(dataset)
     # Preparing does not depend on the number of classes, which may yet be too small.
+    preset = preset or default_preset(sample, changes)
     model_input = resolve_preset(preset, 2, sample, changes)[0].input
     path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
-    samples = Samples(dataset.classes if path else (), model_input)
+    frames = model_input if isinstance(model_input, FrameInput) else None
+    samples = Samples(dataset.classes, frames) if path and frames else None
     clips, faults = _read_all(listing, model_input, samples)
     findings = [Finding("listing", problem) for problem in listing.problems]
     findings += [Finding("unreadable", fault) for fault in faults]
     findings += label_findings(dataset)
-    findings += content_findings(clips, model_input.streams, "channels" in changes)
+    findings += content_findings(clips, model_input.streams, "channels" in changes or not frames)
     drawn = None
-    if path:
+    if path and samples:
         try:
             drawn = samples.draw(path, f"What {preset} sees of {dataset.name}")
         except OSError as error:
@@ -66,7 +69,7 @@ def check(
     return Report(
         dataset=dataset,
         source_frames=tuple(clip.source_frames for clip in clips),
-        channels=model_input.channels if clips else (),
+        channels=(frames.channels if frames else model_input.streams) if clips else (),
         problems=tuple(finding for finding in findings if finding.is_problem),
         notes=tuple(finding for finding in findings if not finding.is_problem),
         sheet=drawn,
@@ -83,7 +86,7 @@ def _listing(data: Dataset | str | PathLike[str], data_dir: Path | None) -> List
 
 
 def _read_all(
-    listing: Listing, model_input: ModelInput, samples: Samples
+    listing: Listing, model_input: ModelInput, samples: Samples | None
 ) -> tuple[list[ClipFacts], list[str]]:
     """Keeps a few facts about each clip, and the pixels of the samples alone."""
     dataset = listing.dataset
@@ -97,7 +100,7 @@ def _read_all(
         faults += reading.faults
         if reading.facts:
             clips.append(reading.facts)
-            if reading.video is not None:
+            if samples and reading.video is not None:
                 samples.offer(reading.facts, reading.video)
     refused = listing.refused_files
     for found in progress(map_ahead(file_faults, refused), "Checking", len(refused), "row"):

@@ -32,7 +32,7 @@ def _odd_streams(
     wanted = "the chosen channels need" if chosen else "most training clips have"
     for clip in clips:
         has_enough = set(used) <= set(clip.streams)
-        if not has_enough or (clip.streams != used and not chosen):
+        if not has_enough or (set(clip.streams) - {"features"} != set(used) and not chosen):
             shared = has_enough or (not chosen and set(used) & set(clip.streams))
             yield Finding(
                 "streams",
@@ -67,7 +67,7 @@ def _repeats(clips: Sequence[ClipFacts]) -> Iterator[Finding]:
     for indices, streams in sorted(groups.items()):
         group = [clips[at].example for at in indices]
         is_exact = all(len({clips[at].hashes[each] for at in indices}) == 1 for each in streams)
-        same = f"{'the same' if is_exact else 'copies of the same'} {_describe(streams)} pixels"
+        same = f"{'the same' if is_exact else 'copies of the same'} {_describe(streams)} {'values' if 'features' in streams else 'pixels'}"
         sides = {example.id: side_name(example) for example in group}
         labels = {example.id: example.label for example in group}
         conflicts = (

@@ -12,7 +12,7 @@ from lcnn_jax.errors import DataError
 from lcnn_jax.preprocessing.copies import Fingerprint, fingerprint
 from lcnn_jax.preprocessing.doubts import doubts
 from lcnn_jax.preprocessing.inputs import ModelInput
-from lcnn_jax.reading.clip import STREAM_NAMES, StreamName
+from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.read import read_clip
 
 
@@ -71,11 +71,18 @@ def read_example(example: Example, files: Files, model_input: ModelInput) -> Rea
         fingerprints={stream: fingerprint(clip, stream) for stream in clip.streams},
         source_frames=clip.source_frames,
         still=tuple(still),
-        blank=tuple(stream for stream, frame in still.items() if (frame == frame[0, 0]).all()),
+        blank=tuple(
+            stream
+            for stream, frame in still.items()
+            if (frame == frame[(0,) * min(2, frame.ndim)]).all()
+        ),
         doubts=doubts(clip, used),
     )
     has_channels = set(model_input.streams) <= set(clip.streams)
-    return Reading(facts, model_input.prepare(clip) if has_channels else None)
+    try:
+        return Reading(facts, model_input.prepare(clip) if has_channels else None)
+    except DataError as error:
+        return Reading(faults=[str(error)])
 
 
 def file_faults(files: Files) -> list[str]:
@@ -83,7 +90,7 @@ def file_faults(files: Files) -> list[str]:
     faults = []
     for stream, path in files.items():
         try:
-            read_clip(*(path if name == stream else None for name in STREAM_NAMES))
+            read_clip(**{str(stream): path})  # type: ignore[arg-type]
         except DataError as error:
             faults.append(str(error))
     return faults

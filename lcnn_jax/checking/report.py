@@ -9,7 +9,6 @@ from typing import Any
 
 from lcnn_jax.data.dataset import SPLITS, Dataset, Example
 from lcnn_jax.reading.formats.names import natural_order
-from lcnn_jax.settings import Channel
 
 Counts = dict[str, dict[str, int]]
 
@@ -46,7 +45,7 @@ class Report:
 
     dataset: Dataset
     source_frames: tuple[int, ...]
-    channels: tuple[Channel, ...]
+    channels: tuple[str, ...]
     problems: tuple[Finding, ...]
     notes: tuple[Finding, ...]
     sheet: Path | None

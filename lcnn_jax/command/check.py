@@ -8,7 +8,7 @@ from typing import Any, get_args
 import lcnn_jax
 from lcnn_jax.command.options import add_command, add_data, add_force, add_json
 from lcnn_jax.errors import DataError
-from lcnn_jax.settings import DEFAULT_PRESET, Channel, Preset
+from lcnn_jax.settings import Channel, Preset
 
 
 def register(commands: Any) -> None:
@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
     add_force(parser)
     add_json(parser)
     group = parser.add_argument_group("as you will give them to `lcnn train`")
-    group.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
+    group.add_argument("--preset", choices=get_args(Preset))
     group.add_argument("--channels", nargs="+", choices=get_args(Channel))
     group.add_argument("--crop", action=BooleanOptionalAction)
 

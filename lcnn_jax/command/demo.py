@@ -16,7 +16,11 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
     )
-    parser.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
+    parser.add_argument(
+        "--preset",
+        choices=[each for each in get_args(Preset) if each != "auto"],
+        default=DEFAULT_PRESET,
+    )
 
 
 def demo(options: Namespace) -> None:

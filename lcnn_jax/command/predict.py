@@ -31,6 +31,12 @@ def register(commands: Any) -> None:
     add_run(parser)
     add_data(parser, nargs="?")
     add_recording(parser)
+    parser.add_argument(
+        "--features",
+        type=user_path,
+        metavar="PATH",
+        help="your own numbers for each frame: a table, or a pose file",
+    )
     add_json(parser)
     parser.add_argument(
         "--plot", type=user_path, metavar="FILE", help="draw one clip as a filmstrip"
@@ -41,7 +47,7 @@ def register(commands: Any) -> None:
 def predict(options: Namespace) -> None:
     """Label clips and cut them into sub-activities.
 
-    Give DATA, or one clip with --rgb, --depth or both. Clips that cannot be read are named after
+    Give DATA, or one clip with --rgb, --depth or --features. Clips that cannot be read are named after
     the others have been answered, and the exit status is then 1.
     """
     listing = _listing(options)
@@ -50,7 +56,7 @@ def predict(options: Namespace) -> None:
         from lcnn_jax.drawing.filmstrip import filmstrip, picture_format, save_figure
 
         if len(dataset) > 1:
-            raise SettingError("--plot draws one clip: give it with --rgb or --depth")
+            raise SettingError("--plot draws one clip: give it with --rgb, --depth or --features")
         claim_outputs([options.plot], dataset.inputs, force=options.force)
         picture_format(options.plot)
     answers, unreadable = _answers(lcnn_jax.load(options.run), dataset)
@@ -73,15 +79,21 @@ def _listing(options: Namespace) -> Listing:
     from lcnn_jax.data.listing import Listing
     from lcnn_jax.data.sources import list_dataset
 
-    sources = tuple(path for path in (options.rgb, options.depth) if path)
+    sources = tuple(path for path in (options.rgb, options.depth, options.features) if path)
     if (options.data is None) == (not sources):
-        raise SettingError("give either DATA, or one clip with --rgb or --depth")
+        raise SettingError("give either DATA, or one clip with --rgb, --depth or --features")
     if sources:
-        read = partial(lcnn_jax.read_clip, options.rgb, options.depth, fps=options.fps)
+        read = partial(
+            lcnn_jax.read_clip,
+            options.rgb,
+            options.depth,
+            features=options.features,
+            fps=options.fps,
+        )
         example = lcnn_jax.Example(str(sources[0]), "", read)
         return Listing(lcnn_jax.Dataset(example.id, (), (example,), inputs=sources))
     if options.fps is not None:
-        raise SettingError("--fps goes with --rgb or --depth; a manifest has an fps column")
+        raise SettingError("--fps goes with one clip; a manifest has an fps column")
     return list_dataset(options.data, data_dir=options.data_dir, labelled=False)
 
 
@@ -96,7 +108,7 @@ def _answers(
     def read(example: lcnn_jax.Example) -> lcnn_jax.Clip | str:
         try:
             clip = example.read()
-            as_read_for(clip, model.config.input)
+            model.config.input.check(as_read_for(clip, model.config.input))
         except DataError as error:
             return str(error)
         return clip

@@ -9,8 +9,9 @@ import numpy as np
 
 from lcnn_jax.data.dataset import Example, Split
 from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, split_named
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.formats.feature_arrays import is_pose_hdf5
 from lcnn_jax.reading.formats.folders import FRAME_FORMATS, frame_series, visible_entries
 from lcnn_jax.reading.formats.hdf5 import HDF5_SUFFIXES
 from lcnn_jax.reading.formats.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
@@ -26,6 +27,7 @@ from lcnn_jax.reading.tables import WORKBOOK_SUFFIXES
 
 _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".log", ".srt"}
 _NOTE_SUFFIXES |= set(WORKBOOK_SUFFIXES)
+_TABLE_SUFFIXES = {".csv", ".tsv"}
 _FRAME_SUFFIXES = IMAGE_SUFFIXES - TIFF_SUFFIXES | {".exr"}
 # These may also be a class's features or a figure, so only a class folder makes them clips.
 _SURE_CLIP_SUFFIXES = CLIP_SUFFIXES - TIFF_SUFFIXES - HDF5_SUFFIXES
@@ -88,6 +90,8 @@ def _clips_of_class(folder: Path) -> tuple[list[Path], list[str]]:
         return [], [str(error)]
     not_clips = _NOTE_SUFFIXES | _FRAME_SUFFIXES
     clips = [entry for entry in entries if entry.is_dir() or entry.suffix.lower() not in not_clips]
+    # Tables are notes beside other clips, and features by themselves.
+    clips = clips or [entry for entry in entries if entry.suffix.lower() in _TABLE_SUFFIXES]
     faults = list(_unpaired(clips))
     if images := [entry for entry in entries if entry.suffix.lower() in _FRAME_SUFFIXES]:
         faults.append(
@@ -111,11 +115,7 @@ def _unpaired(clips: list[Path]) -> Iterator[str]:
 
 def _listed_clip(clip: Path, name: str, split: Split | None) -> tuple[Example, Files]:
     files = _named_sources(clip)
-    read = (
-        partial(read_clip, files.get("rgb"), files.get("depth"))
-        if files
-        else partial(_read_lone, clip.absolute())
-    )
+    read = partial(read_clip, **files) if files else partial(_read_lone, clip.absolute())
     return Example(name, clean_name(clip.parent.name), read, split=split), files
 
 
@@ -123,6 +123,8 @@ def _named_sources(clip: Path) -> Files:
     """The parts of a clip's folder that are named as colour or depth; none for a lone source."""
     check_source_exists(clip)
     if not clip.is_dir():
+        if clip.suffix.lower() in {*_TABLE_SUFFIXES, ".slp"}:
+            return {"features": clip.absolute()}
         if clip.suffix.lower() not in CLIP_SUFFIXES:
             raise DataError(
                 f"{clip}: is not a video, a TIFF stack, or a NumPy, MATLAB or HDF5 file"
@@ -163,7 +165,18 @@ def _parts(clip: Path) -> dict[str, Path]:
 
 
 def _read_lone(path: Path) -> Clip:
-    """Reads a source that was not labelled as colour or depth."""
+    """Reads a source that was not labelled as colour, depth or features."""
+    if path.is_file() and path.suffix.lower() in HDF5_SUFFIXES and is_pose_hdf5(path):
+        return read_clip(features=path)
+    try:
+        return _read_pictures(path)
+    except NotPicturesError:
+        if path.is_dir() or "depth" in path.stem.lower():
+            raise
+        return read_clip(features=path)
+
+
+def _read_pictures(path: Path) -> Clip:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if kinds := {named_stream(name) for name in (inner_names(path) if suffix else ())} - {None}:
         return read_clip(path if "rgb" in kinds else None, path if "depth" in kinds else None)

@@ -32,7 +32,9 @@ def list_manifest(path: Path, *, labelled: bool = True) -> Listing:
     """
     path = Path(path)
     if path.suffix.lower() in CLIP_SUFFIXES:
-        raise DataError(f"{path}: is a clip, not a list of clips; give one as rgb or depth")
+        raise DataError(
+            f"{path}: is a clip, not a list of clips; give one as rgb, depth or features"
+        )
     header, rows, delimiter = read_table(path, STREAM_NAMES)
     cells = [
         (line, dict.fromkeys(header, "") | dict(zip(header, row, strict=False)), row)
@@ -91,7 +93,7 @@ def _parse_row(
     """The values of the row's filled cells, and what is wrong with the others."""
     values, faults = {}, []
     if not any(cells.get(stream) or stream in required for stream in STREAM_NAMES):
-        faults.append("has neither rgb nor depth")
+        faults.append("has no rgb, depth or features")
     for column, parse in parsers.items():
         if text := cells.get(column):
             try:
@@ -112,11 +114,11 @@ def _parse_row(
 
 
 def _example(name: str, values: dict[str, Any]) -> Example:
-    sources = (values.get(stream) for stream in STREAM_NAMES)
+    sources = {stream: values.get(stream) for stream in STREAM_NAMES}
     return Example(
         id=name,
         label=values.get("label", ""),
-        read=partial(read_clip, *sources, fps=values.get("fps"), **asdict(values["stretch"])),
+        read=partial(read_clip, **sources, fps=values.get("fps"), **asdict(values["stretch"])),
         subjects=(values["subject"],) if "subject" in values else (),
         split=values.get("split"),
         fold=values.get("fold"),
@@ -124,7 +126,7 @@ def _example(name: str, values: dict[str, Any]) -> Example:
 
 
 def _unique_id(cells: dict[str, str], stretch: Stretch, listings: Counter[str]) -> str:
-    name = (cells.get("rgb") or cells["depth"]).replace("\\", "/")
+    name = next(filter(None, map(cells.get, STREAM_NAMES))).replace("\\", "/")
     name += f" ({stretch})" if stretch else ""
     listings[name] += 1
     return name if listings[name] == 1 else f"{name} (listing {listings[name]})"

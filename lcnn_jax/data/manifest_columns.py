@@ -15,7 +15,18 @@ from lcnn_jax.reading.formats.names import named_stream
 from lcnn_jax.reading.read import check_source_exists
 
 TIME_COLUMNS = ("start", "end", "start_frame", "end_frame")
-COLUMNS = ("rgb", "depth", "label", "subject", "fps", "split", "fold", *TIME_COLUMNS, "part")
+COLUMNS = (
+    "rgb",
+    "depth",
+    "features",
+    "label",
+    "subject",
+    "fps",
+    "split",
+    "fold",
+    *TIME_COLUMNS,
+    "part",
+)
 
 _AN_EDGE = re.compile(
     r"start|begin|onset|offset|stop|finish|(?<![a-z])(frame|time|t|f)?end(?!e|i|o)"
@@ -34,6 +45,7 @@ def cell_parsers(folder: Path, delimiter: str | None) -> dict[str, Callable[[str
     return {
         "rgb": partial(_parse_path, folder),
         "depth": partial(_parse_path, folder),
+        "features": partial(_parse_path, folder),
         "label": _parse_name,
         "subject": _parse_name,
         "fps": _parse_fps,

@@ -21,7 +21,7 @@ def sample_clips(dataset: Dataset) -> list[Clip]:
 
 def usual_streams(sample: Sequence[Clip]) -> tuple[StreamName, ...]:
     """Those that most clips have."""
-    return Counter(clip.streams for clip in sample).most_common(1)[0][0]
+    return Counter(clip.streams for clip in sample).most_common(1)[0][0] if sample else ()
 
 
 def _read_if_possible(example: Example) -> Clip | None:

@@ -14,10 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from lcnn_jax.drawing.feature_pictures import feature_pictures
 from lcnn_jax.drawing.style import part_colour, plain_text
 from lcnn_jax.errors import SettingError
-from lcnn_jax.reading.clip import Clip, StreamName
-from lcnn_jax.reading.reduce import nearest
+from lcnn_jax.reading.clip import Clip, StreamName, nearest
 from lcnn_jax.support.files import write_atomically
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def filmstrip(
         annotated: true boundaries to mark, as source frames.
     """
     parts = len(prediction.segments)
-    strips = part_strips(clip, prediction.cuts)
+    strips = part_strips(clip, prediction.cuts(clip))
     width = 12
     height = width / parts * strips[0].shape[0] / strips[0].shape[1]
     figure = Figure(figsize=(width, height + 2.1), layout="constrained")
@@ -73,6 +73,8 @@ def pictures(clip: Clip, stream: StreamName) -> np.ndarray:
     frames = clip.frames(stream)
     if stream == "rgb":
         return frames
+    if stream == "features":
+        return feature_pictures(frames[clip.positions * len(frames) // clip.source_frames])
     near, far = np.percentile(frames[frames > 0], [0.5, 99.5])
     closeness = (far - frames) / ((far - near) or 1)
     coloured = matplotlib.colormaps["viridis"](closeness.clip(0, 1), bytes=True)[..., :3]
@@ -111,11 +113,11 @@ def _draw_parts(axes: Axes, clip: Clip, prediction: Prediction, annotated: Seque
         axes.axvspan(part.start_frame, part.end_frame, color=part_colour(index), linewidth=0)
         middle = (part.start_frame + part.end_frame) / 2
         axes.text(middle, 0.5, str(index + 1), ha="center", va="center", color="w", weight="bold")
-    cuts = [(clip.start_frame, prediction.segments[0].start_seconds)]
+    cuts = [(prediction.segments[0].start_frame, prediction.segments[0].start_seconds)]
     cuts += [(part.end_frame, part.end_seconds) for part in prediction.segments]
     labels = [f"frame {at}" + ("" if time is None else f"\n{time:.2f} s") for at, time in cuts]
     axes.set_xticks([at for at, _ in cuts], labels)
-    axes.set(xlim=(cuts[0][0], cuts[-1][0]), ylim=(0, 1))
+    axes.set(xlim=(clip.start_frame, clip.start_frame + clip.source_frames), ylim=(0, 1))
     if annotated:
         axes.plot(annotated, [1] * len(annotated), "kv", clip_on=False, label="true boundary")
         axes.figure.legend(loc="lower right", frameon=False)

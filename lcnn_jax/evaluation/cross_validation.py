@@ -15,7 +15,8 @@ from lcnn_jax.encoders.subnetwork import SubNetwork
 from lcnn_jax.errors import ArgumentError, DataError, RunError, SettingError, require_path
 from lcnn_jax.evaluation.scoring import evaluate
 from lcnn_jax.metrics.pooling import CrossValidation, pooled
-from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.inference import Config
+from lcnn_jax.preprocessing.step_encoder import StepEncoder
 from lcnn_jax.runs.description import RunMetadata
 from lcnn_jax.runs.folder import RunFolder
 from lcnn_jax.runs.plain_settings import plain
@@ -38,6 +39,7 @@ def cross_validate(
     init: Model | str | PathLike[str] | None = None,
     pretrained: str | PathLike[str] | None = None,
     subnetwork: SubNetwork | None = None,
+    encoder: StepEncoder | None = None,
     loss: Callable[..., Any] | None = None,
     report: str | PathLike[str] | None = None,
     force: bool = False,
@@ -54,6 +56,7 @@ def cross_validate(
         init: the run that `run` started from, if any. It records only a hash of those weights.
         pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
         subnetwork: the sub-network, if the run was trained with one of your own.
+        encoder: the encoder, likewise.
         loss: the loss, likewise.
         report: an HTML file to write the report to.
         force: replace that file if it exists.
@@ -63,11 +66,12 @@ def cross_validate(
     page = None if report is None else report_file(report)
     source = RunFolder(require_path("run", run))
     description = source.description()
-    config = _config(source, description, subnetwork)
+    code: dict[str, Any] = {"subnetwork": subnetwork, "encoder": encoder}
+    config = _config(source, description, code)
     settings = {each.name: getattr(config, each.name) for each in fields(config)}
     settings |= description.training | {"loss": _loss(source, description, loss)}
     del settings["num_classes"]
-    parent = None if init is None else as_model(init, subnetwork)
+    parent = None if init is None else as_model(init, **code)
     _require_same_start(source, description, config, parent, pretrained)
 
     dataset = as_dataset(data)
@@ -108,14 +112,13 @@ def cross_validate(
     return result
 
 
-def _config(run: RunFolder, description: RunMetadata, subnetwork: SubNetwork | None) -> ModelConfig:
+def _config(run: RunFolder, description: RunMetadata, code: dict[str, Any]) -> Config:
     try:
-        return description.config(subnetwork)
+        return description.config(**code)
     except RunError as error:
         raise SettingError(
-            f"{run.path} was trained with the sub-network {description.model['subnetwork']}, and "
-            "a run holds no code: call lcnn_jax.cross_validate from Python, and pass it as "
-            "subnetwork="
+            f"{run.path} was trained with {description.own_code or 'no code of yours'}, and a run holds no code: call "
+            f"lcnn_jax.cross_validate from Python, and pass it as {'=, '.join(description.own_code)}="
         ) from error
 
 
@@ -134,7 +137,7 @@ def _loss(run: RunFolder, description: RunMetadata, given: Callable[..., Any] | 
 def _require_same_start(
     run: RunFolder,
     description: RunMetadata,
-    config: ModelConfig,
+    config: Config,
     parent: Model | None,
     pretrained: str | PathLike[str] | None,
 ) -> None:

@@ -56,6 +56,7 @@ def evaluate(
         return example, clip, model.has_seen(clip)
 
     scored: list[Example] = []
+    stretches: list[tuple[int, int]] = []
     seen_count = 0
 
     def clips() -> Iterator[Clip]:
@@ -66,6 +67,7 @@ def evaluate(
             seen_count += seen
             if include_training or not seen:
                 scored.append(example)
+                stretches.append((clip.start_frame, clip.source_frames))
                 yield clip
 
     predictions = model.predict(clips())
@@ -85,12 +87,12 @@ def evaluate(
             id=example.id,
             label=example.label,
             predicted=prediction.label,
-            cuts=prediction.cuts,
+            cuts=(0, *(each.end_frame - start for each in prediction.segments[:-1]), length),
             annotated=example.boundaries,
             subjects=example.subjects,
             lead=prediction.scores[prediction.label] - prediction.scores[example.label],
         )
-        for example, prediction in zip(scored, predictions, strict=True)
+        for example, prediction, (start, length) in zip(scored, predictions, stretches, strict=True)
     )
     evaluation = Evaluation(
         classes=model.classes,

@@ -13,6 +13,7 @@ from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
 from lcnn_jax.long_recordings.playback import Playback
 from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
 from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
+from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.reading.pixels import with_white_level
 from lcnn_jax.reading.read import Source, open_streams
@@ -43,6 +44,8 @@ def timeline(
     """
     given = None if window is None else window_lengths(window)
     model = as_model(run)
+    if not isinstance(model.config, ModelConfig):
+        raise SettingError("timeline takes runs of lite, paper and resnet18, and not of auto")
     corrections = Corrections(model.config.preprocessing_version)
     recording = synchronise(*open_streams(rgb, depth, corrections), fps)
     for stream in model.config.input.streams:

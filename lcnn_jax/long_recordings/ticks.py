@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lcnn_jax.errors import SettingError
-from lcnn_jax.reading.reduce import MAX_FRAMES, Recording, is_steady, nearest
+from lcnn_jax.reading.clip import nearest
+from lcnn_jax.reading.reduce import MAX_FRAMES, Recording, is_steady
 
 _ROUND_A_GIVEN_WINDOW = (0.75, 1, 1.33)
 _MOST_SPREAD = 3  # of the typical length; the number of windows grows with it

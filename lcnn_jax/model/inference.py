@@ -1,5 +1,6 @@
 """What is asked of a model, whichever head it has."""
 
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
@@ -8,6 +9,8 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.model.chain import head as chain
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.enumerated import head as enumerated
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.results import Batch, Inference, TrainingPass
@@ -16,7 +19,7 @@ from lcnn_jax.reading.clip import Clip
 from lcnn_jax.settings import TrainSettings
 from lcnn_jax.support.batching import in_chunks, on_each_device
 
-Config: TypeAlias = ModelConfig
+Config: TypeAlias = ModelConfig | ChainConfig
 
 _CLIPS_AT_ONCE_ON_A_CPU = 16
 
@@ -26,6 +29,9 @@ class Head(Protocol):
 
     def init(self, key: Array, config: Any, pretrained: Params | None) -> Params:
         """Draws the variables. Those that learn are `params`, with a `classifier` among them."""
+
+    def with_scale(self, params: Params, batches: Iterable[np.ndarray], config: Any) -> Params:
+        """The variables with whatever is measured on the training clips before they learn."""
 
     def precompute(self, params: Params, inputs: Array, config: Any) -> Array:
         """Checks prepared clips, and applies any frozen network to them."""
@@ -46,7 +52,7 @@ class Head(Protocol):
 
 
 def head_of(config: Config) -> Head:
-    return enumerated
+    return chain if isinstance(config, ChainConfig) else enumerated
 
 
 def prepare(clip: Clip, config: Config) -> np.ndarray:
@@ -57,6 +63,11 @@ def prepare(clip: Clip, config: Config) -> np.ndarray:
         config: the model's settings.
     """
     return config.input.prepare(as_read_for(clip, config.input))
+
+
+def stack(prepared: Sequence[np.ndarray], config: Config) -> np.ndarray:
+    """A batch for `infer`, from what `prepare` gave. Clips of different lengths are padded."""
+    return config.input.stack(prepared)
 
 
 def init(key: Array, config: Config, *, pretrained: Params | None = None) -> Params:

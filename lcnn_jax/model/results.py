@@ -13,7 +13,8 @@ class Inference(NamedTuple):
     Attributes:
         labels: the best class.
         scores: each class's score.
-        boundaries: the anchors that bound the parts, for the class in `labels`.
+        boundaries: the anchors that bound the parts, for the class in `labels`; under `auto`, the
+            steps at which each starts and the last one ends.
         features: the last hidden layer's output under that segmentation.
     """
 

@@ -41,18 +41,28 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(clip: Clip, stream: StreamName) -> Fingerprint:
+    cells = _cells(clip, stream)
+    values = (cells - cells[0]) @ _directions(cells.shape[1])
+    values -= values.mean(axis=0)
+    values *= np.iinfo(np.int16).max / (np.abs(values).max() or 1)
+    fps = clip.source_frames / clip.duration if clip.duration else np.nan
+    return Fingerprint(np.rint(values).astype(np.int16), np.asarray(clip.positions, np.int32), fps)
+
+
+def _cells(clip: Clip, stream: StreamName) -> np.ndarray:
+    """A few float64 values for each kept frame."""
     frames = clip.frames(stream)
+    if stream == "features":
+        kept = frames[clip.positions * len(frames) // clip.source_frames]
+        known = np.ma.masked_invalid(kept.reshape(len(kept), -1).astype(np.float64))
+        return (known - known.mean(axis=0)).filled(0)
     planes = (frames[..., 1] if stream == "rgb" else frames).astype(np.float32)
     rows, columns = (_tents(*sizes) for sizes in zip(_GRID, planes.shape[1:], strict=True))
     cells = (rows @ planes @ columns.T).reshape(len(frames), -1).astype(np.float64)
     if stream == "rgb":  # A camera's exposure settles alike in every take.
         cells -= cells.mean(axis=1, keepdims=True)
         cells /= cells.std(axis=1, keepdims=True) + 1
-    values = (cells - cells[0]) @ _directions()
-    values -= values.mean(axis=0)
-    values *= np.iinfo(np.int16).max / (np.abs(values).max() or 1)
-    fps = clip.source_frames / clip.duration if clip.duration else np.nan
-    return Fingerprint(np.rint(values).astype(np.int16), np.asarray(clip.positions, np.int32), fps)
+    return cells
 
 
 class Originals:
@@ -163,7 +173,7 @@ def _tents(cells: int, pixels: int) -> np.ndarray:
 
 
 @cache
-def _directions() -> np.ndarray:
+def _directions(cells: int) -> np.ndarray:
     """From a hash, since NumPy's generators may change."""
-    digest = hashlib.shake_128(b"fingerprint").digest(_GRID[0] * _GRID[1] * _SIZE)
+    digest = hashlib.shake_128(b"fingerprint").digest(cells * _SIZE)
     return np.frombuffer(digest, np.uint8).reshape(-1, _SIZE) - 127.5

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lcnn_jax.preprocessing.lossy_depth import is_lossy
-from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.clip import PICTURE_STREAMS, Clip, StreamName
 
 _SAMPLES = 7
 _NARROWEST_PICTURE = 4
@@ -16,7 +16,12 @@ _EDGE = 0.05  # of the typical depth
 
 def doubts(clip: Clip, streams: Sequence[StreamName]) -> list[str]:
     """Each names the clip, the cause and the cure."""
-    causes = [cause for stream in streams for cause in _shape_doubts(clip.frames(stream))]
+    causes = [
+        cause
+        for stream in PICTURE_STREAMS
+        if stream in streams
+        for cause in _shape_doubts(clip.frames(stream))
+    ]
     if "depth" in streams and not causes:
         causes += _depth_doubts(clip.frames("depth"))
     return [f"{clip.name}: {cause}" for cause in dict.fromkeys(causes)]
@@ -40,6 +45,8 @@ def _depth_doubts(frames: np.ndarray) -> Iterator[str]:
             "its depth is saturated: nearly every value is 255, as when millimetres are saved in "
             "8 bits; save it in 16"
         )
+    elif depth.dtype.kind == "f" and _is_shapeless(depth):
+        yield "its neighbouring values are unrelated, unlike depth's; give a table as features"
     elif is_lossy(depth) and depth.max() < _FEWEST_LEVELS * float(depth[depth > 0].min()):
         yield (
             "its depth is lossy and has too few levels, as when 16 bits are converted to MP4; "
@@ -50,6 +57,13 @@ def _depth_doubts(frames: np.ndarray) -> Iterator[str]:
             "its depth looks inverted, with larger values nearer, as in a disparity map; "
             "values must grow with distance"
         )
+
+
+def _is_shapeless(depth: np.ndarray) -> bool:
+    return bool(
+        np.diff(depth).var(dtype=np.float64) > 1.5 * depth.var(axis=2, dtype=np.float64).mean() > 0
+        and np.mean(depth > 0) > 0.3
+    )
 
 
 def _is_cut_off(depth: np.ndarray, measured: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lcnn_jax.reading.reduce import nearest
+from lcnn_jax.reading.clip import nearest
 
 _USUAL_GAIN = (0.9, 1.1)
 _BLACK_LEVEL = 8

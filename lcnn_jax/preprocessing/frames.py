@@ -67,6 +67,9 @@ class FrameInput:
         first = self.plane_channels.index(channel)
         return slice(first, first + self.plane_channels.count(channel))
 
+    def check(self, clip: Clip) -> None:
+        clip.require(self.streams)
+
     def prepare(self, clip: Clip) -> Float[np.ndarray, "frames height width planes"]:
         """Colour runs from 0 to 1, and so does depth, as closeness, so its unit does not matter."""
         kept = kept_frames_at(clip, (np.arange(self.num_frames) + 0.5) / self.num_frames)

@@ -22,6 +22,9 @@ class ModelInput(Protocol):
     def shape(self) -> tuple[int | None, ...]:
         """Of one prepared clip. None is a length that varies."""
 
+    def check(self, clip: Clip) -> None:
+        """Raises the `DataError` that `prepare` would, as far as that is cheap to know."""
+
     def prepare(self, clip: Clip) -> np.ndarray:
         """From a clip as `as_read_for` gives it."""
 

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from lcnn_jax.reading.clip import Clip
-from lcnn_jax.reading.reduce import nearest, strictly_rising
+from lcnn_jax.reading.clip import Clip, nearest
+from lcnn_jax.reading.reduce import strictly_rising
 
 
 def kept_frames_at(clip: Clip, fractions: np.ndarray) -> np.ndarray:
     """Which of the clip's kept frames is nearest to each fraction of its duration."""
     # The nudge settles exact ties alike, however the timestamps were rounded.
-    return nearest(clip.positions + 0.5, _positions_at(clip, fractions) + 1e-3)
+    return nearest(clip.positions + 0.5, positions_at(clip, fractions) + 1e-3)
 
 
 def source_boundaries(clip: Clip, fractions: np.ndarray) -> np.ndarray:
     """The source frames at which to cut. No part is empty unless parts outnumber frames."""
-    cuts = np.floor(_positions_at(clip, fractions) + 0.5 + 1e-3).astype(int)
+    cuts = np.floor(positions_at(clip, fractions) + 0.5 + 1e-3).astype(int)
     if clip.source_frames < len(cuts) - 1:
         return cuts
     return strictly_rising(cuts, clip.source_frames)
@@ -27,7 +27,8 @@ def seconds_at(clip: Clip, positions: np.ndarray) -> np.ndarray | None:
     return np.interp(positions, *_clock(clip))
 
 
-def _positions_at(clip: Clip, fractions: np.ndarray) -> np.ndarray:
+def positions_at(clip: Clip, fractions: np.ndarray) -> np.ndarray:
+    """The source positions, with their fractions, at these fractions of the clip's duration."""
     steady = fractions * clip.source_frames
     if clip.times is None:
         return steady

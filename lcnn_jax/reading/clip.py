@@ -1,18 +1,28 @@
 """A recording after reduction: the form in which every clip is stored and preprocessed."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 import numpy as np
 
 from lcnn_jax.errors import ArgumentError, DataError
 from lcnn_jax.reading.versions import PREPROCESSING_VERSION, Correction, Corrections
 
-StreamName = Literal["rgb", "depth"]
-STREAM_NAMES: tuple[StreamName, ...] = ("rgb", "depth")
+StreamName = Literal["rgb", "depth", "features"]
+STREAM_NAMES: tuple[StreamName, ...] = ("rgb", "depth", "features")
+PICTURE_STREAMS = STREAM_NAMES[:2]
+
+# The shrunken frames of a stream at rising positions.
+FrameSource = Callable[[StreamName, np.ndarray], Iterator[np.ndarray]]
+
+# A clip that cannot go back to its file holds frames at this rate, or else every second one.
+_HELD_FPS, _MOST_HELD_FRAMES = 15, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +43,8 @@ class Clip:
         name: what messages call this clip.
         start_frame: where the stretch starts in its file.
         start_seconds: likewise; 0 if the rate is unknown.
+        features: every frame's, as float32 `[frames, values]` or `[frames, points, 2 or 3]`, or
+            None. NaN means missing. Beside video they span the same time, at their own rate.
         corrections: what makes an earlier version's reading differ; see `as_read_by`.
     """
 
@@ -45,9 +57,11 @@ class Clip:
     name: str = "clip"
     start_frame: int = 0
     start_seconds: float = 0.0
+    features: np.ndarray | None = None
     # Not arguments, so that `replace` gives a changed clip no tie to the file.
     corrections: frozenset[Correction] = field(default=frozenset(), init=False)
     _reread: Callable[[int], "Clip"] | None = field(default=None, init=False, repr=False)
+    _source: FrameSource | None = field(default=None, init=False, repr=False)
 
     @property
     def streams(self) -> tuple[StreamName, ...]:
@@ -61,7 +75,7 @@ class Clip:
     def require(self, streams: Iterable[StreamName]) -> None:
         for stream in set(streams) - set(self.streams):
             raise DataError(
-                f"{self.name}: the model needs {stream}, but this clip has only {self.streams[0]}"
+                f"{self.name}: the model needs {stream}, but this clip has only {' and '.join(self.streams)}"
             )
 
     def content_hash(self, streams: Iterable[StreamName]) -> str:
@@ -86,10 +100,90 @@ class Clip:
         self, corrections: Iterable[Correction], reread: Callable[[int], "Clip"]
     ) -> "Clip":
         """This clip, for which `reread(version)` gives the readings without those corrections."""
-        clip = replace(self)
-        object.__setattr__(clip, "corrections", frozenset(corrections))
-        object.__setattr__(clip, "_reread", reread)
+        return self._with(corrections=frozenset(corrections), _reread=reread)
+
+    def with_source(self, source: FrameSource) -> "Clip":
+        """This clip, with a way to the frames between those that it keeps."""
+        return self._with(_source=source)
+
+    def frames_at(
+        self, stream: StreamName, positions: np.ndarray, batch: int
+    ) -> Iterator[np.ndarray]:
+        """The frames at these rising positions, a batch at a time, in bounded memory.
+
+        If the kept frames are as many, or all that there is, the nearest of them serve.
+        """
+        kept = self.frames(stream)
+        frames: Iterator[np.ndarray]
+        if stream == "features":
+            frames = (kept[at * len(kept) // self.source_frames] for at in positions)
+        elif self._source and len(positions) > len(kept):
+            frames = self._source(stream, positions)
+        else:
+            frames = (kept[at] for at in nearest(self.positions, positions))
+        while chunk := list(islice(frames, batch)):
+            yield np.stack(chunk)
+
+    def frames_between(self) -> "Clip | None":
+        """For a long clip that is to be stored: enough further frames for an even rate."""
+        wanted = _HELD_FPS * self.duration if self.duration else self.source_frames / 2
+        times_as_many = math.ceil(min(wanted, _MOST_HELD_FRAMES) / len(self.positions))
+        if not self._source or times_as_many < 2:
+            return None
+        shares = np.arange(1, times_as_many) / times_as_many
+        between = self.positions[:-1, None] + np.diff(self.positions)[:, None] * shares
+        positions = np.setdiff1d(between.round().astype(int), self.positions)
+        if not len(positions):
+            return None
+        rgb, depth = (
+            np.stack(list(self._source(stream, positions))) if stream in self.streams else None
+            for stream in PICTURE_STREAMS
+        )
+        return Clip(rgb, depth, positions, self.source_frames)
+
+    def holding(self, between: "Clip | None") -> "Clip":
+        """This clip with those `frames_between`, in place of any tie to its source's frames."""
+        return self._with(_source=between and partial(_held_frames, replace(self), between))
+
+    def detached(self) -> "Clip":
+        """This clip with all that it may need of its source, which can then be deleted."""
+        clip = self.holding(self.frames_between())
+        if not self.corrections:
+            return clip
+        earlier = []
+        with suppress(DataError):  # No run was trained on what its version refuses.
+            earlier = [
+                self.as_read_by(each).holding(None) for each in range(1, PREPROCESSING_VERSION)
+            ]
+        return clip.corrected_by(self.corrections if earlier else (), partial(_earlier, earlier))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.detached())
+
+    def _with(self, **hidden: Any) -> "Clip":
+        clip = object.__new__(Clip)
+        vars(clip).update(vars(self) | hidden)
         return clip
+
+
+def nearest(rising: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each target, the index of the closest value in `rising`."""
+    return np.searchsorted((rising[:-1] + rising[1:]) / 2, targets)
+
+
+def _held_frames(
+    kept: Clip, between: Clip, stream: StreamName, positions: np.ndarray
+) -> Iterator[np.ndarray]:
+    frames, places = (
+        [*kept.frames(stream), *between.frames(stream)],
+        np.append(kept.positions, between.positions),
+    )
+    order = np.argsort(places)
+    return (frames[at] for at in order[nearest(places[order], positions)])
+
+
+def _earlier(readings: list[Clip], version: int) -> Clip:
+    return readings[version - 1]
 
 
 def require_clip(clip: object) -> None:

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.versions import Correction, Corrections
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -20,6 +20,7 @@ _NO_READING = 65535
 _KINECT_NO_READING, _KINECT_INFINITY, _KINECT_MILLIMETRES = 2047, 1084.6, 325_616
 _KINECT_LARGEST = 1100
 _FEWEST_CARRIES = 4
+_MOST_NEGATIVE = 0.1
 
 
 def decoded_depth(
@@ -42,6 +43,12 @@ def decoded_depth(
 
 
 def _decoders(frame: np.ndarray, name: str, corrections: Corrections) -> list[Decoder]:
+    # One negative value may mark what is missing. Many are no distances.
+    if np.mean(frame < 0) > _MOST_NEGATIVE and len(np.unique(frame[frame < 0])) > 2:
+        raise NotPicturesError(
+            f"{name}: given as depth, but many of its values are negative; give embeddings and "
+            "other numbers as features"
+        )
     decoders = [_one_plane(frame, name, corrections)]
     plane = decoders[0](frame)
     if plane.dtype.kind in "iu" and plane.min() >= 0 and 255 < plane.max() <= 65535:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lcnn_jax.reading.clip import nearest
 from lcnn_jax.reading.formats.frame_order import NumberedFrames
-from lcnn_jax.reading.reduce import check_frame_counts_agree, nearest
+from lcnn_jax.reading.reduce import check_frame_counts_agree
 
 _NUMBERING_TOLERANCE = 0.15
 

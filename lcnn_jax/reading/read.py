@@ -8,6 +8,7 @@ import numpy as np
 
 from lcnn_jax.errors import DataError
 from lcnn_jax.reading.clip import Clip, StreamName, read_in_any_version
+from lcnn_jax.reading.features import read_features
 from lcnn_jax.reading.formats.arrays import array_stream, npy_stream, npz_arrays, npz_stream
 from lcnn_jax.reading.formats.failures import reading
 from lcnn_jax.reading.formats.folders import files_stream, numbered_frames
@@ -30,6 +31,7 @@ def read_clip(
     rgb: Source | None = None,
     depth: Source | None = None,
     *,
+    features: Source | None = None,
     fps: float | None = None,
     start: float | None = None,
     end: float | None = None,
@@ -42,6 +44,8 @@ def read_clip(
         rgb: colour: the path of a video, a folder of frames, a TIFF stack, or a NumPy, MATLAB or
             HDF5 file; or an array `[frames, height, width, 3]`.
         depth: depth in any unit: such a path, or an array `[frames, height, width]`.
+        features: your own numbers for each frame: an array `[frames, values]`, or joints as
+            `[frames, points, 2 or 3]`; or a NumPy, MATLAB, HDF5, CSV, DeepLabCut or SLEAP file.
         fps: frames a second, for sources other than video.
         start: where the clip starts, in seconds.
         end: where it ends.
@@ -52,7 +56,13 @@ def read_clip(
         DataError: naming the file and what is wrong with it.
     """
     stretch = Stretch(start, end, start_frame, end_frame)
-    return read_in_any_version(partial(_read, rgb, depth, fps, stretch))
+    if isinstance(features, str | os.PathLike):
+        check_source_exists(features)
+    values = None if features is None else read_features(features)
+    clip = read_in_any_version(partial(_read, rgb, depth, values, fps, stretch))
+    # A clip must not keep a caller's large arrays alive.
+    is_on_disk = all(isinstance(each, str | os.PathLike | None) for each in (rgb, depth))
+    return clip if is_on_disk else clip.detached()
 
 
 def open_streams(
@@ -115,11 +125,14 @@ def check_source_exists(source: str | os.PathLike[str]) -> None:
 def _read(
     rgb: Source | None,
     depth: Source | None,
+    features: tuple[np.ndarray, str] | None,
     fps: float | None,
     stretch: Stretch,
     corrections: Corrections,
 ) -> Clip:
-    return reduce_streams(*open_streams(rgb, depth, corrections), fps, stretch, corrections)
+    return reduce_streams(
+        *open_streams(rgb, depth, corrections), fps, stretch, corrections, features
+    )
 
 
 def _folder(source: Source | None) -> Path | None:

@@ -1,13 +1,15 @@
 """Chooses which frames of a recording to keep, and aligns colour with depth."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 
 import numpy as np
 
 from lcnn_jax.errors import DataError
-from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.clip import Clip, StreamName, nearest
 from lcnn_jax.reading.limits import check_frame_count
 from lcnn_jax.reading.pixels import (
     colour_frames,
@@ -85,7 +87,7 @@ def synchronise(rgb: Stream | None, depth: Stream | None, fps: float | None = No
     """
     streams = [stream for stream in (rgb, depth) if stream is not None]
     if not streams:
-        raise DataError("a clip needs colour, depth or both")
+        raise DataError("a clip needs colour, depth or features")
     for stream in streams:
         check_frame_count(stream.count, stream.name)
     clocks = _clocks(streams, fps)
@@ -103,12 +105,18 @@ def reduce_streams(
     fps: float | None = None,
     stretch: Stretch | None = None,
     corrections: Corrections | None = None,
+    features: tuple[np.ndarray, str] | None = None,
 ) -> Clip:
     """Keeps at most `MAX_FRAMES` shrunken frames of the stretch, evenly spaced in time.
 
     No frame of the leading stream is repeated. The first arguments are those of `synchronise`.
+    `features` are their values and name; the stretch keeps all of its own.
     """
-    recording, corrections = synchronise(rgb, depth, fps), corrections or Corrections()
+    # Alone, features lead, with a stream that has a length and no frames.
+    stand_in = (
+        Stream(features[1], len(features[0]), lambda _: iter(())) if features and not rgb else None
+    )
+    recording, corrections = synchronise(rgb, depth or stand_in, fps), corrections or Corrections()
     frames = range(recording.count)
     if stretch:
         frames = stretch.frames(recording.count, recording.clock, recording.name)
@@ -117,10 +125,13 @@ def reduce_streams(
     positions = evenly_spaced(len(frames), _clock_of(frames, recording.leading.times))
     in_file = frames.start + positions
 
-    colour_kept = depth_kept = None
+    colour_kept = depth_kept = values = None
+    white = 255
     if rgb is not None:
-        colour_kept = with_white_level(
-            rgb, lambda white: stack_colour(colour_frames(rgb, in_file, white)), corrections
+        colour_kept, white = with_white_level(
+            rgb,
+            lambda white: (stack_colour(colour_frames(rgb, in_file, white)), white),
+            corrections,
         )
     if depth is not None:
         depth_kept = stack_depth(
@@ -128,7 +139,12 @@ def reduce_streams(
         )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
-    return Clip(
+    if features:
+        first, last = (
+            at * len(features[0]) // recording.count for at in (frames.start, frames.stop)
+        )
+        values = features[0][first : max(last, first + 1)].copy()
+    clip = Clip(
         rgb=colour_kept,
         depth=depth_kept,
         positions=positions,
@@ -138,7 +154,25 @@ def reduce_streams(
         name=f"{recording.name} ({stretch})" if stretch else recording.name,
         start_frame=frames.start,
         start_seconds=0.0 if recording.clock is None else float(recording.clock[frames.start]),
+        features=values,
     )
+    if len(positions) == len(frames) or not (rgb or depth):
+        return clip
+    return clip.with_source(partial(_frames_at, recording, frames.start, white, corrections))
+
+
+def _frames_at(
+    recording: Recording,
+    start: int,
+    white: int,
+    corrections: Corrections,
+    stream: StreamName,
+    positions: np.ndarray,
+) -> Iterator[np.ndarray]:
+    source, in_file = getattr(recording, stream), start + positions
+    if stream == "rgb":
+        return (stack_colour([frame])[0] for frame in colour_frames(source, in_file, white))
+    return depth_frames(source, recording.depth_positions[in_file], corrections)
 
 
 def evenly_spaced(count: int, clock: np.ndarray | None = None) -> np.ndarray:
@@ -164,11 +198,6 @@ def check_frame_counts_agree(counts: tuple[int, int], names: tuple[str, str]) ->
             f"{names[0]} and {names[1]} cannot be one recording: "
             f"colour has {counts[0]} frames and depth {counts[1]}"
         )
-
-
-def nearest(rising: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each target, the index of the closest value in `rising`."""
-    return np.searchsorted((rising[:-1] + rising[1:]) / 2, targets)
 
 
 def _clocks(streams: list[Stream], fps: float | None) -> list[np.ndarray | None]:

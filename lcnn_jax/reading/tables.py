@@ -58,22 +58,24 @@ def _is_header(cells: list[str], key_columns: Collection[str]) -> bool:
     return any(cell.strip().strip('"').strip().lower() in key_columns for cell in cells)
 
 
-def _read_text(path: Path, key_columns: Collection[str]) -> tuple[list[Row], str | None]:
+def text_lines(path: Path) -> list[str]:
     from bs4 import UnicodeDammit
 
     with reading(str(path), "a CSV file"):
         decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    lines = io.StringIO(decoded.unicode_markup, newline=None).readlines()
+    if not str(decoded.original_encoding or "utf").startswith("utf"):
+        advice = "If its names look wrong, save it as 'CSV UTF-8'"
+        _log.warning(
+            "%s is not UTF-8, and is read as %s. %s", path, decoded.original_encoding, advice
+        )
+    return io.StringIO(decoded.unicode_markup, newline=None).readlines()
+
+
+def _read_text(path: Path, key_columns: Collection[str]) -> tuple[list[Row], str | None]:
+    lines = text_lines(path)
     for skipped, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             if _is_header(line.split(delimiter), key_columns):
-                if not str(decoded.original_encoding).startswith("utf"):
-                    _log.warning(
-                        "%s is not UTF-8, and is read as %s. If its names look wrong, save it "
-                        "as 'CSV UTF-8'.",
-                        path,
-                        decoded.original_encoding,
-                    )
                 return list(_text_rows(lines, skipped, delimiter, path)), delimiter
     return [], None
 

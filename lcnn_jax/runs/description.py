@@ -9,8 +9,8 @@ import numpy as np
 
 from lcnn_jax.encoders.subnetwork import SubNetwork
 from lcnn_jax.errors import RunError
-from lcnn_jax.model.enumerated.config import ModelConfig
-from lcnn_jax.runs.plain_settings import BUILT_IN, plain
+from lcnn_jax.model.inference import Config
+from lcnn_jax.runs.plain_settings import BUILT_IN, OWN_CODE, config_kind, plain
 from lcnn_jax.runs.upgrade import upgrade
 from lcnn_jax.settings import Preset
 
@@ -23,7 +23,7 @@ class RunMetadata:
         format_version: of this record.
         preprocessing_version: how the run reads and prepares clips.
         preset: the preset that the settings began as.
-        model: the other fields of `ModelConfig`.
+        model: the other fields of its config.
         training: the fields of `TrainSettings`.
         chosen: the settings that the command gave. The rest were the defaults of its day.
         classes: class names, in the order of the scores.
@@ -62,27 +62,40 @@ class RunMetadata:
     def from_json(cls, text: str) -> "RunMetadata":
         return cls(**upgrade(json.loads(text)))
 
-    def config(self, subnetwork: SubNetwork | None = None) -> ModelConfig:
-        """The model's settings. Code is never loaded from a run, so pass a sub-network of yours."""
-        stored = dict(self.model["subnetwork"])
-        name = stored.pop("name")
-        if subnetwork is None and name in BUILT_IN:
-            arguments = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-            subnetwork = BUILT_IN[name](**arguments)
-        if subnetwork is None or plain(subnetwork) != self.model["subnetwork"]:
-            arguments_text = ", ".join(f"{key}={value!r}" for key, value in stored.items())
-            raise RunError(f"load it from Python, with subnetwork={name}({arguments_text})")
-        settings: dict[str, Any] = self.model | {"subnetwork": subnetwork}
-        return ModelConfig(**settings, preprocessing_version=self.preprocessing_version)
+    @property
+    def own_code(self) -> dict[str, Any]:
+        """What the run records of a user's sub-network or encoder, by the name of its field."""
+        stored = {name: self.model[name] for name in OWN_CODE if self.model.get(name)}
+        return {name: each for name, each in stored.items() if each.get("name") not in BUILT_IN}
+
+    def config(self, **code: Any) -> Config:
+        """The model's settings. Code is never loaded from a run, so pass any that is yours."""
+        settings = self.model | self._built_in()
+        for name in OWN_CODE:
+            settings |= {name: code[name]} if code.get(name) is not None else {}
+            if plain(settings.get(name)) != self.model.get(name) or isinstance(settings.get(name), dict):
+                raise RunError(f"load it from Python, with {name}={_as_call(self.model.get(name))}")
+        return config_kind(self.preset)(**settings, preprocessing_version=self.preprocessing_version)
 
     def defaults(self) -> dict[str, Any]:
         """The keywords of `train` that the command left out, as they were for this run."""
-        values = self.model | self.training
+        values = self.model | self._built_in() | self.training
         values |= {"preset": self.preset, "preprocessing_version": self.preprocessing_version}
-        del values["subnetwork"], values["num_classes"]
-        if self.model["subnetwork"]["name"] in BUILT_IN:
-            values["subnetwork"] = self.config().subnetwork
-        return {name: value for name, value in values.items() if name not in self.chosen}
+        left_out = values.keys() - {*self.chosen, *self.own_code, "num_classes"}
+        return {name: values[name] for name in left_out}
+
+    def _built_in(self) -> dict[str, SubNetwork]:
+        stored = dict(self.model.get("subnetwork", {}))
+        if kind := BUILT_IN.get(stored.pop("name", "")):
+            return {"subnetwork": kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})}
+        return {}
+
+
+def _as_call(stored: dict[str, Any] | None) -> str:
+    if stored is None:
+        return "None"
+    arguments = ", ".join(f"{key}={value!r}" for key, value in stored.items() if key != "name")
+    return f"{stored.get('name', 'StepEncoder')}({arguments})"
 
 
 def hash_arrays(*arrays: np.ndarray) -> str:

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lcnn_jax.errors import RunError, SettingError, require_path
+from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.inference import infer
 from lcnn_jax.runs.trained import Model, as_model
 from lcnn_jax.support.files import write_together
@@ -35,8 +36,9 @@ _MEANINGS = {
         "The anchors that bound the parts, both ends included. Anchor k lies at "
         "`anchor_shares[k]` of the clip's duration."
     ),
-    "features": "The fully connected layer's output, under those boundaries.",
+    "features": "The last hidden layer's output, under those boundaries.",
 }
+_STEP_BOUNDARIES = "The step at which each part starts, and the one after the last part's end."
 
 
 def export(
@@ -88,8 +90,8 @@ def _trace(model: Model) -> jax.export.Exported:
             default=partial(_in_chunks, infer_chunk, size=_CLIPS_AT_ONCE_ON_ACCELERATORS),
         )
 
-    shape = (*jax.export.symbolic_shape("batch"), *model.config.input_shape)
-    videos = jax.ShapeDtypeStruct(shape, jnp.float32)
+    sizes = ["batch", *(str(size or "steps") for size in model.config.input.shape)]
+    videos = jax.ShapeDtypeStruct(jax.export.symbolic_shape(", ".join(sizes)), jnp.float32)
     return jax.export.export(jax.jit(lcnn_infer), platforms=_PLATFORMS)(videos)
 
 
@@ -108,6 +110,10 @@ def _in_chunks(function: Callable[[jax.Array], _Outputs], videos: jax.Array, siz
 def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
     config, description = model.config, model.description
     outputs = jax.tree.unflatten(exported.out_tree, exported.out_avals)
+    meanings, anchors = _MEANINGS | {"boundaries": _STEP_BOUNDARIES}, {}
+    if isinstance(config, ModelConfig):
+        meanings = _MEANINGS
+        anchors = {"anchor_shares": [k / config.num_intervals for k in range(config.num_anchors)]}
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -124,11 +130,11 @@ def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
         },
         "outputs": {
             name: _array(outputs[name]) | {"meaning": meaning}
-            for name, meaning in _MEANINGS.items()
+            for name, meaning in meanings.items()
         },
-        "anchor_shares": [k / config.num_intervals for k in range(config.num_anchors)],
+        **anchors,
     }
 
 
 def _array(array: Any) -> dict[str, Any]:
-    return {"shape": [None, *array.shape[1:]], "dtype": array.dtype.name}
+    return {"shape": [size if isinstance(size, int) else None for size in array.shape], "dtype": array.dtype.name}

@@ -167,7 +167,7 @@ class RunFolder:
 def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
     differences = []
     for name, value in wanted.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and stored.get(name):
             differences += _differences(stored[name], value)
         elif name in ("classes", "clips", "init") and stored[name] != value:
             differences.append(f"different {'starting weights' if name == 'init' else name}")

@@ -9,6 +9,9 @@ from lcnn_jax.encoders.lite import LiteNetwork
 from lcnn_jax.encoders.paper import PaperNetwork
 from lcnn_jax.encoders.resnet import ResNetNetwork
 from lcnn_jax.encoders.subnetwork import SubNetwork
+from lcnn_jax.model.chain.config import ChainConfig
+from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.settings import Preset
 
 BUILT_IN: dict[str, Any] = {
     "paper": PaperNetwork,
@@ -16,6 +19,12 @@ BUILT_IN: dict[str, Any] = {
     "resnet18": ResNetNetwork,
 }
 NOT_SETTINGS = ("parent", "name")  # Flax's own fields
+# The fields that may hold a user's code, which a run knows by name only.
+OWN_CODE = ("subnetwork", "encoder")
+
+
+def config_kind(preset: Preset) -> Any:
+    return ChainConfig if preset == "auto" else ModelConfig
 
 
 def plain(value: Any) -> Any:
@@ -24,7 +33,7 @@ def plain(value: Any) -> Any:
         own = {
             each.name: plain(getattr(value, each.name))
             for each in fields(value)
-            if each.name not in NOT_SETTINGS
+            if each.name not in NOT_SETTINGS and each.metadata.get("stored", True)
         }
         if isinstance(value, SubNetwork):
             names = {kind: name for name, kind in BUILT_IN.items()}

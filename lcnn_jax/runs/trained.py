@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -15,11 +16,11 @@ from lcnn_jax.errors import ArgumentError, RunError, require_path
 from lcnn_jax.model.inference import Config, infer, init
 from lcnn_jax.model.results import Inference
 from lcnn_jax.preprocessing.inputs import as_read_for, warnings_for
+from lcnn_jax.preprocessing.step_encoder import StepEncoder
 from lcnn_jax.preprocessing.timing import seconds_at, source_boundaries
 from lcnn_jax.reading.clip import Clip, require_clip
 from lcnn_jax.runs.description import RunMetadata
 from lcnn_jax.runs.folder import RunFolder
-from lcnn_jax.runs.plain_settings import BUILT_IN
 from lcnn_jax.runs.seen import SeenClips
 from lcnn_jax.support.sharding import Sharding
 from lcnn_jax.support.threads import map_ahead
@@ -47,7 +48,8 @@ class Prediction:
     Attributes:
         label: the class with the highest score.
         scores: by class name. They rank the classes, and are not probabilities.
-        segments: the parts of the best segmentation, in order.
+        segments: the parts of the best segmentation, in order. Under `auto`, any rest before and
+            after them is left out.
         warnings: reasons to doubt that the clip is what the model took it for.
     """
 
@@ -56,11 +58,10 @@ class Prediction:
     segments: tuple[Segment, ...]
     warnings: tuple[str, ...] = ()
 
-    @property
-    def cuts(self) -> tuple[int, ...]:
+    def cuts(self, clip: Clip) -> tuple[int, ...]:
         """The frames that bound the parts, counted from the clip's first."""
-        start = self.segments[0].start_frame
-        return (0, *(segment.end_frame - start for segment in self.segments))
+        edges = [self.segments[0].start_frame, *(each.end_frame for each in self.segments)]
+        return tuple(edge - clip.start_frame for edge in edges)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values, without unknown seconds or empty warnings."""
@@ -139,23 +140,20 @@ class Model:
         fractions = np.asarray(found.boundaries[row]) / self.config.input.last_boundary(inputs)
         cuts = source_boundaries(clip, fractions)
         seconds = seconds_at(clip, cuts)
-        times = (
-            [None] * len(cuts)
-            if seconds is None
-            else (clip.start_seconds + seconds).round(6).tolist()
-        )
+        times = [None] * len(cuts) if seconds is None else (clip.start_seconds + seconds).round(6).tolist()
         spans = itertools.pairwise((clip.start_frame + cuts).tolist()), itertools.pairwise(times)
         segments = tuple(Segment(*frames, *span) for frames, span in zip(*spans, strict=True))
         scores = dict(zip(self.classes, found.scores[row].tolist(), strict=True))
         return Prediction(self.classes[found.labels[row]], scores, segments, tuple(warnings))
 
 
-def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None) -> Model:
+def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None, encoder: StepEncoder | None = None) -> Model:
     """Load a run folder. Nothing in it is unpickled or executed.
 
     Args:
         run: the folder.
         subnetwork: the sub-network, if the run was trained with one of your own.
+        encoder: likewise, with the same weights.
     """
     folder = RunFolder(require_path("run", run))
     description = folder.description()
@@ -163,7 +161,7 @@ def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None) -> M
     if checkpoint is None:
         raise RunError(f"{folder.path} has no weights yet: repeat its training command")
     with folder.reading():
-        config = description.config(subnetwork)
+        config = description.config(subnetwork=subnetwork, encoder=encoder)
         expected = jax.eval_shape(
             lambda frozen: init(jax.random.key(0), config, pretrained=frozen),
             checkpoint.params.get(PRETRAINED),
@@ -181,9 +179,9 @@ def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None) -> M
     return Model(params, config, description, checkpoint.history, folder.seen_clips())
 
 
-def as_model(run: Model | str | PathLike[str], subnetwork: SubNetwork | None = None) -> Model:
-    """`subnetwork` is used only if the run has one of the user's own."""
+def as_model(run: Model | str | PathLike[str], **code: Any) -> Model:
+    """Of `load`'s keywords, those are used that the run needs."""
     if isinstance(run, Model):
         return run
-    name = RunFolder(require_path("run", run)).description().model["subnetwork"]["name"]
-    return load(run, subnetwork=None if name in BUILT_IN else subnetwork)
+    needed = RunFolder(require_path("run", run)).description().own_code
+    return load(run, **{name: code.get(name) for name in needed})

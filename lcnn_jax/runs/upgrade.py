@@ -1,6 +1,6 @@
 """Brings the `run.json` of any earlier release up to date, in memory. The file is never rewritten.
 
-A new field of `ModelConfig`, `TrainSettings` or a sub-network needs nothing here, if its default is
+A new field of a config, `TrainSettings` or a sub-network needs nothing here, if its default is
 the behaviour from before it existed: a stored run takes that, whatever the presets now say. Any
 other change needs a new `FORMAT_VERSION`, and a step in `_STEPS`.
 """
@@ -12,7 +12,7 @@ from typing import Any
 from lcnn_jax.errors import RunError
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.reading.versions import PREPROCESSING_VERSION
-from lcnn_jax.runs.plain_settings import BUILT_IN, NOT_SETTINGS, plain
+from lcnn_jax.runs.plain_settings import BUILT_IN, NOT_SETTINGS, config_kind, plain
 from lcnn_jax.settings import TrainSettings
 
 FORMAT_VERSION = 2
@@ -30,9 +30,9 @@ def upgrade(stored: Stored) -> Stored:
         )
     for version in range(stored["format_version"], FORMAT_VERSION):
         stored = _STEPS[version](stored) | {"format_version": version + 1}
-    model = _with_defaults(ModelConfig, stored["model"])
+    model = _with_defaults(config_kind(stored["preset"]), stored["model"])
     del model["preprocessing_version"]  # It is at the top.
-    if kind := BUILT_IN.get(model["subnetwork"]["name"]):
+    if kind := BUILT_IN.get(model.get("subnetwork", {}).get("name")):
         model["subnetwork"] = _with_defaults(kind, model["subnetwork"])
     return stored | {"model": model, "training": _with_defaults(TrainSettings, stored["training"])}
 

@@ -1,6 +1,7 @@
 """Labelled arrays, and their batches on the devices."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,11 @@ class LabelledArrays:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def in_batches(self, size: int = 64) -> Iterator[np.ndarray]:
+        """All the inputs, on the host."""
+        indices = np.arange(len(self))
+        return (self.inputs[indices[start : start + size]] for start in indices[::size])
 
     def batch(self, indices: np.ndarray, sharding: Sharding) -> tuple[jax.Array, jax.Array]:
         """These clips' inputs and labels, shared among the devices."""

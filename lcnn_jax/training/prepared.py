@@ -76,7 +76,7 @@ def prepared_clips(
         try:
             clip = example.read()
             as_read = as_read_for(clip, model_input)
-            if use_all_streams and set(clip.streams) > set(streams):
+            if use_all_streams and set(clip.streams) - {"features"} > set(streams):
                 raise DataError(
                     f"{clip.name}: has colour and depth, but most clips have only {streams[0]}; "
                     "choose the channels to train on"

@@ -8,11 +8,22 @@ from typing import Any
 from lcnn_jax.data.sampling import usual_streams
 from lcnn_jax.encoders.resnet_weights import load_resnet18
 from lcnn_jax.encoders.subnetwork import Params
-from lcnn_jax.errors import SettingError, require_choice, require_known
+from lcnn_jax.errors import DataError, SettingError, require_choice, require_known
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.inference import Config
-from lcnn_jax.reading.clip import Clip
-from lcnn_jax.settings import Channel, Preset, TrainSettings
+from lcnn_jax.reading.clip import PICTURE_STREAMS, Clip
+from lcnn_jax.runs.plain_settings import config_kind
+from lcnn_jax.settings import (
+    DEFAULT_FOR_FEATURES,
+    DEFAULT_PRESET,
+    USUAL_BUDGET,
+    Budget,
+    Channel,
+    Preset,
+    TrainSettings,
+)
+from lcnn_jax.training.step_settings import step_settings
 
 
 @dataclass(frozen=True)
@@ -24,17 +35,22 @@ class Recipe:
         from_clips: the fields that follow from a sample of the clips, given the changed ones.
         learning: where it departs from the defaults of `TrainSettings`.
         frozen_weights: loads those that never learn, from a folder or else the hub.
+        budget: how long it learns if the epochs are left open.
     """
 
     model: Callable[..., Config]
     from_clips: Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]
     learning: Mapping[str, Any] = field(default_factory=dict)
     frozen_weights: Callable[[str | PathLike[str] | None], Params] | None = None
+    budget: Budget = USUAL_BUDGET
 
 
 def _channels(colour: Channel) -> Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]:
     def from_clips(sample: Sequence[Clip], _: Mapping[str, Any]) -> dict[str, Any]:
-        streams = usual_streams(sample) if sample else ("rgb", "depth")
+        streams = usual_streams(sample)
+        if streams == ("features",):
+            raise DataError(f"{sample[0].name}: has only features, which the preset auto takes")
+        streams = tuple(name for name in streams or PICTURE_STREAMS if name in PICTURE_STREAMS)
         return {"channels": tuple(colour if name == "rgb" else name for name in streams)}
 
     return from_clips
@@ -61,7 +77,18 @@ RECIPES: dict[Preset, Recipe] = {
         _LITE | {"augment": False, "weight_decay": 3.0},
         load_resnet18,
     ),
+    "auto": Recipe(
+        ChainConfig,
+        step_settings,
+        _LITE | {"batch_size": 32, "weight_decay": 0.1, "loss": "softmax"},
+        budget=Budget(steps=600, fewest_epochs=5, most_epochs=300),
+    ),
 }
+
+
+def default_preset(sample: Sequence[Clip], changes: Mapping[str, Any]) -> Preset:
+    needs_steps = usual_streams(sample) == ("features",) or changes.get("encoder")
+    return DEFAULT_FOR_FEATURES if needs_steps else DEFAULT_PRESET
 
 
 def resolve_preset(
@@ -73,10 +100,10 @@ def resolve_preset(
         raise SettingError("num_classes is taken from the data")
     recipe = RECIPES[preset]
     of_learning = [each.name for each in fields(TrainSettings)]
-    require_known(changes, [*of_learning, *(each.name for each in fields(ModelConfig))])
+    require_known(changes, [*of_learning, *(each.name for each in fields(config_kind(preset)))])
     model = {name: value for name, value in changes.items() if name not in of_learning}
     learning = {name: value for name, value in changes.items() if name in of_learning}
-    config = recipe.model(num_classes, **(recipe.from_clips(sample, model) | model))
+    config = recipe.model(num_classes=num_classes, **(recipe.from_clips(sample, model) | model))
     settings = TrainSettings(**{**recipe.learning, **learning})
     config.check_training(settings)
     return config, settings

@@ -22,20 +22,20 @@ from lcnn_jax.model.inference import Config
 from lcnn_jax.runs.checkpoint import Checkpoint
 from lcnn_jax.runs.description import RunMetadata, hash_arrays
 from lcnn_jax.runs.folder import RunFolder
-from lcnn_jax.runs.plain_settings import plain
+from lcnn_jax.runs.plain_settings import OWN_CODE, plain
 from lcnn_jax.runs.seen import Fingerprints
 from lcnn_jax.runs.trained import Model, as_model
 from lcnn_jax.runs.upgrade import FORMAT_VERSION
-from lcnn_jax.settings import DEFAULT_PRESET, Preset, TrainSettings
+from lcnn_jax.settings import Preset, TrainSettings
 from lcnn_jax.support.outputs import claim_folder
 from lcnn_jax.support.sharding import Sharding
 from lcnn_jax.training.arrays import LabelledArrays
 from lcnn_jax.training.fit import Metrics, fit, is_finished, total_steps
 from lcnn_jax.training.hosts import on_all_hosts, require_agreement
 from lcnn_jax.training.prepared import ClipRecord, prepared_clips
-from lcnn_jax.training.presets import resolve_preset
+from lcnn_jax.training.presets import RECIPES, default_preset, resolve_preset
 from lcnn_jax.training.step import State, initial_state
-from lcnn_jax.training.transfer import frozen_weights, starting_hash, transfer
+from lcnn_jax.training.transfer import frozen_weights, inherited, starting_hash, transfer
 
 _log = logging.getLogger(__name__)
 
@@ -61,13 +61,14 @@ def train(
     Args:
         data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
         out: the run folder. It must be new or empty, or hold a run of this same call.
-        preset: the model and its way of learning. By default that of `init`, or else `lite`.
+        preset: the model and its way of learning. By default that of `init`, or else `lite`
+            for video and `auto` for features.
         fold: the fold to hold out. Without it, a dataset with folds is trained on whole.
         init: a run whose sub-networks are the starting point.
         pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
         monitor: clips to score after each epoch; by default the validation side. They are only
             reported on: they choose nothing.
-        **changes: any field of `ModelConfig` or `TrainSettings`.
+        **changes: any field of `TrainSettings`, and of `ModelConfig` or, for `auto`, `ChainConfig`.
     """
     dataset = as_dataset(data)
     training = _training_side(dataset, fold)
@@ -75,12 +76,14 @@ def train(
         monitor = dataset.side("validation", fold)
     run = RunFolder(require_path("out", out))
     claim_folder(run.path, dataset.inputs)
-    parent = None if init is None else as_model(init, changes.get("subnetwork"))
+    own_code = {name: changes.get(name) for name in OWN_CODE}
+    parent = None if init is None else as_model(init, **own_code)
+    sample = sample_clips(training)
     chosen = changes | ({"preset": preset} if preset else {})
-    wanted = _with_defaults(chosen, run, parent)
+    wanted = _with_defaults(chosen, default_preset(sample, changes), run, parent)
     preset = wanted.pop("preset")
-    config, settings = resolve_preset(preset, len(training.classes), sample_clips(training), wanted)
-    settings = settings.for_clips(len(training))
+    config, settings = resolve_preset(preset, len(training.classes), sample, wanted)
+    settings = settings.for_clips(len(training), RECIPES[preset].budget)
     sharding = Sharding.of(settings.batch_size)
     if (count := jax.device_count()) > 1:
         _log.info("%d of %d devices share each batch", sharding.mesh.size, count)
@@ -108,7 +111,7 @@ def train(
                 params = transfer(parent.params, parent.config, params, config)
             prepare = partial(prepared_clips, params=params, config=config, folder=run.path)
             clips, records = files.enter_context(
-                prepare(training, use_all_streams="channels" not in changes)
+                prepare(training, use_all_streams=preset != "auto" and "channels" not in changes)
             )
             monitored, _ = files.enter_context(
                 prepare(as_dataset(monitor).with_classes(training.classes))
@@ -122,6 +125,8 @@ def train(
                 run.describe(_describe(command, sorted(chosen), training, records, parent))
                 run.keep_fingerprints(partial(_fingerprints, records, parent))
         require_agreement(str(run.exists), f"{run.path} must be on a file system that they share")
+        if parent is None:
+            params = inference.head_of(config).with_scale(params, clips.in_batches(), config)
         params.pop(PRETRAINED, None)  # a step would copy them
         state = initial_state(params, settings, total_steps(settings, clips))
         state, history = _learn(run, state, frozen, clips, monitored, config, settings)
@@ -141,11 +146,13 @@ def pretrain(
     return train(data, out, preset=preset or "paper", **(recipe | options))
 
 
-def _with_defaults(chosen: dict[str, Any], run: RunFolder, parent: Model | None) -> dict[str, Any]:
+def _with_defaults(
+    chosen: dict[str, Any], preset: Preset, run: RunFolder, parent: Model | None
+) -> dict[str, Any]:
     """Adds what the command leaves out. A run that has begun keeps the defaults of its day."""
-    defaults: dict[str, Any] = {"preset": parent.description.preset if parent else DEFAULT_PRESET}
+    defaults: dict[str, Any] = {"preset": parent.description.preset if parent else preset}
     if parent and chosen.get("preset") in (None, parent.description.preset):
-        defaults["subnetwork"] = parent.config.subnetwork
+        defaults |= inherited(parent.config)
     if run.exists:
         stored = run.description()
         resumed = defaults | stored.defaults() | chosen

@@ -1,17 +1,29 @@
 """Starts a model from another run's sub-networks (section 5.2), or from pretrained weights."""
 
 from os import PathLike
+from typing import Any
 
 import jax
 import numpy as np
 
 from lcnn_jax.encoders.subnetwork import PRETRAINED, Params
 from lcnn_jax.errors import SettingError
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.inference import Config
 from lcnn_jax.runs.description import hash_arrays
 from lcnn_jax.runs.trained import Model
 from lcnn_jax.settings import Preset
 from lcnn_jax.training.presets import RECIPES
+
+_OF_THE_TEMPORAL_NETWORK = (
+    "value_shape",
+    "encoder",
+    "seconds_per_step",
+    "frames_per_step",
+    "feature_size",
+    "dilations",
+)
 
 
 def frozen_weights(
@@ -33,8 +45,22 @@ def starting_hash(parent: Model | None, frozen: Params) -> str | None:
     return hash_arrays(*jax.tree.leaves(given)) if given else None
 
 
-def transfer(trained: Params, old: ModelConfig, fresh: Params, new: ModelConfig) -> Params:
+def inherited(parent: Config) -> dict[str, Any]:
+    """The settings that a run's weights were made for, and that a new run therefore starts with."""
+    if isinstance(parent, ChainConfig):
+        return {name: getattr(parent, name) for name in _OF_THE_TEMPORAL_NETWORK}
+    return {"subnetwork": parent.subnetwork}
+
+
+def transfer(trained: Params, old: Config, fresh: Params, new: Config) -> Params:
     """`fresh`, with the sub-networks of `trained`. Everything above them stays as newly drawn."""
+    if not (isinstance(old, ModelConfig) and isinstance(new, ModelConfig)):
+        if inherited(old) != inherited(new):
+            raise SettingError(
+                "init has another preset, input or temporal network: use its settings"
+            )
+        below = {"subnetwork": trained["params"]["subnetwork"]}
+        return trained | {"params": fresh["params"] | below}
     if old.subnetwork != new.subnetwork:
         name = type(old.subnetwork).__name__
         raise SettingError(f"init was trained with another sub-network, a {name}: use its preset")

@@ -1,9 +1,9 @@
 """The TFDS features that hold one clip and its labels."""
 
+import io
 import json
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,6 @@ from tensorflow_datasets.core.example_serializer import ExampleSerializer
 from tensorflow_datasets.proto import tf_example_pb2
 
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.errors import DataError
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.reading.versions import PREPROCESSING_VERSION, Correction
 
@@ -23,6 +22,7 @@ TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
 
 # Few records have these. They are not among the features, so TFDS passes over them.
 _START, _CORRECTIONS, _EARLIER_READINGS = "start", "corrections", "earlier_readings"
+_FEATURES, _FRAMES_BETWEEN = "features", "frames_between"
 
 _FRAME_FEATURES = {
     "rgb": ((None, None, None, 3), np.uint8),
@@ -66,7 +66,7 @@ class RecordCodec:
 
     def encode(self, example: Example) -> bytes:
         """Reads one clip and serializes it. Every build goes through here."""
-        return self._encode(example, example.read())
+        return self._encode(example, example.read().detached())
 
     def decode(self, record: bytes) -> Clip:
         clip = self._decode_features(record)
@@ -74,6 +74,11 @@ class RecordCodec:
         if _START in extras:
             frame, seconds = json.loads(extras[_START].bytes_list.value[0])
             clip = replace(clip, start_frame=frame, start_seconds=seconds)
+        if _FEATURES in extras:
+            file = io.BytesIO(extras[_FEATURES].bytes_list.value[0])
+            clip = replace(clip, features=np.load(file, allow_pickle=False))
+        if _FRAMES_BETWEEN in extras:
+            clip = clip.holding(self._decode_features(extras[_FRAMES_BETWEEN].bytes_list.value[0]))
         if _CORRECTIONS in extras:
             corrections = (
                 Correction[name.decode()] for name in extras[_CORRECTIONS].bytes_list.value
@@ -113,13 +118,15 @@ class RecordCodec:
         extras = {}
         if clip.start_frame:
             extras[_START] = [json.dumps([clip.start_frame, clip.start_seconds]).encode()]
-        if clip.corrections:
-            # Stored runs need their own version's reading, and a build may outlive its source.
-            with suppress(DataError):  # No run was trained on what its version refuses.
-                versions = range(1, PREPROCESSING_VERSION)
-                earlier = [self._encode(example, clip.as_read_by(each)) for each in versions]
-                names = sorted(each.name.encode() for each in clip.corrections)
-                extras |= {_EARLIER_READINGS: earlier, _CORRECTIONS: names}
+        if clip.features is not None:
+            np.save(file := io.BytesIO(), clip.features)
+            extras[_FEATURES] = [file.getvalue()]
+        if between := clip.frames_between():
+            extras[_FRAMES_BETWEEN] = [self._encode(example, between)]
+        if clip.corrections:  # Stored runs need their own version's reading.
+            earlier = map(clip.as_read_by, range(1, PREPROCESSING_VERSION))
+            extras[_EARLIER_READINGS] = [self._encode(example, each) for each in earlier]
+            extras[_CORRECTIONS] = sorted(each.name.encode() for each in clip.corrections)
         return extras
 
     def _decode_features(self, record: bytes) -> Clip:

@@ -1,10 +1,12 @@
 """The latent search: Eq. 16 for recognition, and Eq. 12 for learning."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lcnn_jax.encoders.subnetwork import Params, Videos
@@ -16,7 +18,7 @@ from lcnn_jax.model.enumerated.segmentation import segmentations
 from lcnn_jax.model.results import Batch, Inference, TrainingPass
 from lcnn_jax.settings import TrainSettings
 
-__all__ = ["init", "precompute", "score_segmentations", "search", "training_pass"]
+__all__ = ["init", "precompute", "score_segmentations", "search", "training_pass", "with_scale"]
 
 
 @partial(jax.jit, static_argnames=("config", "train"))
@@ -38,6 +40,10 @@ def score_segmentations(
         key: the random key for dropout; needed when `train` is set.
     """
     return forward(params, precompute(params, videos, config), config, train=train, key=key).scores
+
+
+def with_scale(params: Params, batches: Iterable[np.ndarray], config: ModelConfig) -> Params:
+    return params  # Each clip is scaled by itself.
 
 
 def search(params: Params, inputs: Array, labels: Array | None, config: ModelConfig) -> Inference:

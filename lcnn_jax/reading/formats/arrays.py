@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.formats.axes import StoredArray, frame_stream, slices_of
 from lcnn_jax.reading.formats.failures import reading
@@ -97,17 +97,25 @@ def _stream(open_file: _Opener, size: int, name: str, corrections: Corrections) 
     return frame_stream(array, corrections, frames_last=False)
 
 
+def npz_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    return {name: header.shape for name, (header, _) in _npz_members(path).items()}
+
+
 def _npz_sizes(path: Path) -> dict[str, int]:
-    sizes = {}
+    members = _npz_members(path).items()
+    if sizes := {name: size for name, (header, size) in members if len(header.shape) >= 3}:
+        return sizes
+    raise NotPicturesError(f"{path}: holds no array of shape [frames, height, width]")
+
+
+def _npz_members(path: Path) -> dict[str, tuple[_Header, int]]:
+    members = {}
     with reading(str(path), "a NumPy archive"), zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             if member.filename.endswith(".npy"):
                 with archive.open(member) as file:
-                    if len(_read_header(file).shape) >= 3:
-                        sizes[member.filename.removesuffix(".npy")] = member.file_size
-    if not sizes:
-        raise DataError(f"{path}: holds no array of shape [frames, height, width]")
-    return sizes
+                    members[member.filename[:-4]] = _read_header(file), member.file_size
+    return members
 
 
 def _read_header(file: IO[bytes]) -> _Header:

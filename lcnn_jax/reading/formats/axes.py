@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.limits import check_frame_count, check_frame_size
 from lcnn_jax.reading.stream import Stream
 from lcnn_jax.reading.versions import Correction, Corrections
@@ -59,16 +59,27 @@ def frame_stream(array: StoredArray, corrections: Corrections, *, frames_last: b
 def _order_by_shape(array: StoredArray, frames_last: bool) -> str:
     """The axes as letters: time, height, width and channels."""
     shape = array.shape
+    if len(shape) in (3, 4) and array.dtype.kind == "f" and _has_coordinates(shape, frames_last):
+        raise NotPicturesError(
+            f"{array.name}: has shape {shape}, like joints and not pictures; give it as features"
+        )
     if len(shape) == 3 and (frames_last or shape[2] > _MAX_CHANNELS):
         return "HWT" if frames_last else "THW"
     for order in ("HWCT",) * frames_last + ("THWC", "TCHW", "CTHW", "HWCT"):
         if len(shape) == 4 and 0 < shape[order.index("C")] <= _MAX_CHANNELS:
             return order
     usual = "height, width, frames" if frames_last else "frames, height, width"
-    raise DataError(
+    raise NotPicturesError(
         f"{array.name}: has shape {shape}, but a clip is [{usual}], with or without a further "
-        f"axis of up to {_MAX_CHANNELS} channels"
+        f"axis of up to {_MAX_CHANNELS} channels. A table of numbers is given as features"
     )
+
+
+def _has_coordinates(shape: tuple[int, ...], frames_last: bool) -> bool:
+    """As in `[frames, (people,) points, 3]`, or MATLAB's `[points, 3, frames]`."""
+    if len(shape) == 3:
+        return shape[2] in (2, 3) or (frames_last and shape[1] in (2, 3))
+    return shape[3] in (2, 3) and shape[1] <= _MAX_CHANNELS
 
 
 def _check_limits(array: StoredArray, order: str) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.formats.axes import StoredArray, frame_stream, slices_of
 from lcnn_jax.reading.formats.failures import reading
@@ -40,18 +40,14 @@ def hdf5_datasets(file: Traversable) -> list[str]:
         root.visit(paths.append)
         paths = [path for path in paths if is_own_array(root, path) and root[path].ndim >= 3]
     if not paths:
-        raise DataError(f"{file}: holds no dataset of shape [frames, height, width]")
+        raise NotPicturesError(f"{file}: holds no dataset of shape [frames, height, width]")
     return paths
 
 
 def hdf5_array(file: Traversable, path: str) -> StoredArray:
     with open_hdf5(file) as root:
         dataset = root[path]
-        stored = root.id.get_filesize()
-        # What was never written takes no room, and a chunk is inflated whole.
-        for shape in (dataset.shape, dataset.chunks or ()):
-            check_expansion(math.prod(shape) * dataset.dtype.itemsize, stored, str(file))
-        _require_filters(dataset, str(file))
+        check_dataset(dataset, str(file))
         return StoredArray(str(file), dataset.shape, dataset.dtype, partial(_slices, file, path))
 
 
@@ -77,9 +73,15 @@ def open_hdf5(file: Traversable) -> Iterator[h5py.File]:
         yield root
 
 
-def _require_filters(dataset: h5py.Dataset, name: str) -> None:
+def check_dataset(dataset: h5py.Dataset, name: str) -> None:
+    """Refuses one that would fill the memory, or that needs a plugin."""
     import h5py
 
+    # What was never written takes no room, and a chunk is inflated whole.
+    for shape in (dataset.shape, dataset.chunks or ()):
+        check_expansion(
+            math.prod(shape) * dataset.dtype.itemsize, dataset.file.id.get_filesize(), name
+        )
     storage = dataset.id.get_create_plist()
     for code, *_ in map(storage.get_filter, range(storage.get_nfilters())):
         if not h5py.h5z.filter_avail(code):

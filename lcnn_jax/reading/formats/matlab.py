@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.formats.axes import StoredArray, frame_stream, slices_of
 from lcnn_jax.reading.formats.failures import reading
@@ -40,34 +40,34 @@ class _InSips:
 
 def matlab_stream(file: Traversable, kind: StreamName, corrections: Corrections) -> Stream:
     """The file's only array of frames or, of several, the one named for `kind`."""
-    name, variables = str(file), _variables(file)
-    chosen = choose_by_name(variables, kind, name, "variable")
-    shape, matlab_class = variables[chosen]
-    if _is_hdf5(file):
-        stored = hdf5_array(file, chosen)
-        array = stored._replace(shape=shape, slices=partial(_reversed_slices, stored))
-    else:
-        dtype = np.dtype(matlab_class)
-        check_loadable(shape, dtype.itemsize, name)
-        array = StoredArray(name, shape, dtype, partial(_loaded_slices, file, chosen, shape))
-    return frame_stream(array, corrections, frames_last=True)
+    chosen = choose_by_name(matlab_variables(file), kind, str(file), "variable")
+    return frame_stream(matlab_array(file, chosen), corrections, frames_last=True)
 
 
 def matlab_variables(file: Traversable) -> list[str]:
     """The names of the variables that can be frames."""
-    return list(_variables(file))
+    if names := [name for name, each in numeric_variables(file).items() if len(each.shape) >= 3]:
+        return names
+    raise NotPicturesError(f"{file}: holds no numeric array of shape [height, width, frames]")
 
 
-def _variables(file: Traversable) -> dict[str, _Variable]:
+def matlab_array(file: Traversable, variable: str) -> StoredArray:
+    shape, matlab_class = numeric_variables(file)[variable]
+    if _is_hdf5(file):
+        stored = hdf5_array(file, variable)
+        return stored._replace(shape=shape, slices=partial(_reversed_slices, stored))
+    dtype = np.dtype(matlab_class)
+    check_loadable(shape, dtype.itemsize, str(file))
+    return StoredArray(str(file), shape, dtype, partial(_loaded_slices, file, variable, shape))
+
+
+def numeric_variables(file: Traversable) -> dict[str, _Variable]:
     listed = _list_hdf5(file) if _is_hdf5(file) else _list_classic(file)
-    variables = {
+    return {
         name: _Variable(shape, matlab_class)
         for name, shape, matlab_class in listed
-        if len(shape) >= 3 and matlab_class in _NUMERIC_CLASSES
+        if matlab_class in _NUMERIC_CLASSES
     }
-    if not variables:
-        raise DataError(f"{file}: holds no numeric array of shape [height, width, frames]")
-    return variables
 
 
 def _is_hdf5(file: Traversable) -> bool:

@@ -1,0 +1,106 @@
+"""The settings of a model with the chain head."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count, require_number
+from lcnn_jax.preprocessing.step_encoder import StepEncoder
+from lcnn_jax.preprocessing.steps import MOST_STEPS, StepInput
+from lcnn_jax.reading.versions import PREPROCESSING_VERSION
+from lcnn_jax.settings import Precision, TrainSettings
+
+MAX_STATES = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainConfig:
+    """The preset `auto`'s model: frozen and hashable, so it can be a static argument of `jax.jit`.
+
+    `train` takes the shape, the length of a step and `training_steps` from the clips.
+
+    Attributes:
+        num_classes: how many activities there are.
+        value_shape: of one step: `(values,)` for plain numbers, or `(points, 2 or 3)` for joints.
+        encoder: your own function that gives those values. None takes the clips' features.
+        seconds_per_step: how long a step lasts.
+        frames_per_step: likewise, where that is None or a clip has no frame rate.
+        training_steps: how many steps round its motion training sees of each clip.
+        num_parts: the number of sub-activities.
+        states_per_part: states that a part goes through in order, each for a step or more.
+        feature_size: units in each layer of the temporal network.
+        dilations: for each of its convolutions, how many steps away the outer taps lie.
+        dropout: the share of the input columns and of the last layer dropped in training.
+        precision: of every matrix product. `highest` is float32 on all devices.
+        preprocessing_version: of reading and `prepare`. A stored run keeps its own.
+    """
+
+    num_classes: int
+    value_shape: tuple[int, ...]
+    encoder: StepEncoder | None = None
+    seconds_per_step: float | None = None
+    frames_per_step: float = 1.0
+    training_steps: int = 48
+    num_parts: int = 4
+    states_per_part: int = 2
+    feature_size: int = 128
+    dilations: tuple[int, ...] = (1, 2, 4, 8)
+    dropout: float = 0.1
+    precision: Precision = "highest"
+    preprocessing_version: int = PREPROCESSING_VERSION
+
+    @property
+    def input(self) -> StepInput:
+        """What the model takes."""
+        return StepInput(*(getattr(self, each.name) for each in fields(StepInput)))
+
+    @property
+    def has_frozen_stage(self) -> bool:
+        return False
+
+    @property
+    def states_per_class(self) -> int:
+        return self.num_parts * self.states_per_part
+
+    @property
+    def fewest_steps(self) -> int:
+        """A shorter clip is stretched to this, so that every state can have a step."""
+        return self.states_per_class
+
+    @property
+    def chain(self) -> np.ndarray:
+        """A class's own states in order, with -1 for rest: before, between and after its parts."""
+        parts = np.arange(self.states_per_class).reshape(self.num_parts, -1)
+        return np.append(np.c_[np.full(self.num_parts, -1), parts], -1)
+
+    def check_training(self, settings: TrainSettings) -> None:
+        if settings.objective != "per_class":
+            raise SettingError("the chain head learns with the objective per_class only")
+
+    def __post_init__(self) -> None:
+        make_plain(self)
+        require_count("num_classes", self.num_classes, least=2)
+        for name in ("num_parts", "states_per_part", "feature_size"):
+            require_count(name, getattr(self, name))
+        require_count("num_parts times states_per_part", self.states_per_class, most=MAX_STATES)
+        least = 2 * self.states_per_class
+        require_count("training_steps", self.training_steps, least=least, most=MOST_STEPS)
+        require_count(
+            "preprocessing_version", self.preprocessing_version, least=2, most=PREPROCESSING_VERSION
+        )
+        require_number("dropout", self.dropout, below=1)
+        require_number("frames_per_step", self.frames_per_step, positive=True)
+        if self.seconds_per_step is not None:
+            require_number("seconds_per_step", self.seconds_per_step, positive=True)
+        require_choice("precision", self.precision, Precision)
+        for name in ("value_shape", "dilations"):
+            if not isinstance(values := getattr(self, name), tuple):
+                raise SettingError(f"{name} must be a tuple of whole numbers, not {values!r}")
+            for value in values:
+                require_count(name, value)
+        if not self.value_shape or self.value_shape[1:] not in ((), (2,), (3,)):
+            raise SettingError(
+                f"value_shape must be (values,) or (points, 2 or 3), not {self.value_shape}"
+            )
+        if not isinstance(self.encoder, StepEncoder | None):
+            raise SettingError("encoder must be a lcnn_jax.StepEncoder(function, stream)")
