@@ -12,7 +12,7 @@ from lcnn_jax.reading.clip import Clip
 _CLIP = r"(?P<id>a(?P<action>\d+)_s(?P<subject>\d+)_t\d+)"
 _RGB = _CLIP + r"_color\.avi"
 _DEPTH = _CLIP + r"_depth\.mat"
-_TRAINING_SUBJECTS = ("1", "3", "5", "7")
+TRAINING_SUBJECTS = ("1", "3", "5", "7")
 
 
 class UtdMhad(LayoutBuilder):
@@ -46,7 +46,7 @@ class UtdMhad(LayoutBuilder):
                 label=numbered(self.CLASSES, entry["action"], entry),
                 read=partial(_read, rgb, depth),
                 subjects=(entry["subject"],),
-                split="train" if entry["subject"] in _TRAINING_SUBJECTS else "test",
+                split="train" if entry["subject"] in TRAINING_SUBJECTS else "test",
             )
 
 

@@ -32,6 +32,7 @@ GROUPS = {
     "files": "`lcnn predict` on 500 files against decoding them (by default on a CPU only)",
     "startup": "`lcnn predict` on one file, and `lcnn --help` (likewise)",
     "lists": "compilations and memory of `model.predict` (likewise)",
+    "decoding": "the chain's dynamic program on long tables against short ones (likewise)",
     "scale": "training on 8,610 clips against 861, with 6 GB of scratch (likewise)",
 }
 

@@ -12,7 +12,7 @@ The functions are pure, and work under `jit`, `vmap` and `grad`. Leading axes ar
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from lcnn_jax.errors import SettingError
+
+Marks: TypeAlias = Sequence[bool] | np.ndarray
 
 # In place of minus infinity, whose differences are NaN.
 _IMPOSSIBLE = -1e30
@@ -41,7 +43,7 @@ def soft_maximum(
     scores: Float[ArrayLike, "*batch steps states"],
     *,
     lengths: Int[ArrayLike, "*#batch"] | None = None,
-    optional: Sequence[bool] | None = None,
+    optional: Marks | None = None,
 ) -> Float[Array, "*batch"]:
     """The log of the sum of `exp(score)` over all paths; minus infinity if there is none.
 
@@ -60,7 +62,7 @@ def best_path(
     scores: Float[ArrayLike, "*batch steps states"],
     *,
     lengths: Int[ArrayLike, "*#batch"] | None = None,
-    optional: Sequence[bool] | None = None,
+    optional: Marks | None = None,
 ) -> Path:
     """Viterbi's algorithm. The arguments are those of `soft_maximum`."""
 
@@ -81,7 +83,7 @@ def best_path(
 def _forward(
     scores: ArrayLike,
     lengths: ArrayLike | None,
-    optional: Sequence[bool] | None,
+    optional: Marks | None,
     combine: Callable[[Sequence[Array]], tuple[Array, Array | None]],
 ) -> tuple[Array, Array, Array]:
     """A total, each state's score as the last one above that, and `combine`'s choices.
@@ -90,8 +92,8 @@ def _forward(
     """
     table = jnp.moveaxis(jnp.asarray(scores, jnp.result_type(scores, float)), (-2, -1), (0, 1))
     steps, states, *batch = table.shape
-    optional = np.zeros(states, bool) if optional is None else np.asarray(optional, bool)
-    if optional.shape != (states,) or (optional[1:] & optional[:-1]).any() or optional.all():
+    skips = np.zeros(states, bool) if optional is None else np.asarray(optional, bool)
+    if skips.shape != (states,) or (skips[1:] & skips[:-1]).any() or skips.all():
         raise SettingError(
             f"optional must mark each of the {states} states, but not two neighbours or all"
         )
@@ -100,13 +102,13 @@ def _forward(
     def only(allowed: np.ndarray, values: Array) -> Array:
         return jnp.where(allowed.reshape(-1, *[1] * len(batch)), values, _IMPOSSIBLE)
 
-    def step(before: Array, entries: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+    def step(before: Array, entries: tuple[Array, Array]) -> tuple[Array, Any]:
         index, row = entries
         # Every path starts from a state before the first.
         start = jnp.where(index == 0, 0, _IMPOSSIBLE).astype(table.dtype)
         edge = jnp.broadcast_to(start, (2, *batch))
         padded = jnp.concatenate([edge, before])
-        ways = before, padded[1:-1], only(np.append(False, optional[:-1]), padded[:-2])
+        ways = before, padded[1:-1], only(np.append(False, skips[:-1]), padded[:-2])
         combined, choice = combine(ways)
         counts = index < lengths
         after = jnp.maximum(combined + jnp.where(counts, row, 0), _IMPOSSIBLE)
@@ -117,7 +119,7 @@ def _forward(
 
     nowhere = jnp.full((states, *batch), _IMPOSSIBLE, table.dtype)
     last, (highest, choices) = jax.lax.scan(step, nowhere, (jnp.arange(steps), table))
-    may_end = np.arange(states) >= states - 1 - optional[-1]
+    may_end = np.arange(states) >= states - 1 - skips[-1]
     return highest.sum(axis=0), only(may_end, last), choices
 
 

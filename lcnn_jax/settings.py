@@ -16,6 +16,7 @@ Objective = Literal["algorithm1", "per_class"]
 Optimizer = Literal["sgd", "adamw"]
 Schedule = Literal["constant", "one_cycle"]
 
+VIDEO_PRESETS: tuple[Preset, ...] = ("lite", "paper", "resnet18")
 DEFAULT_PRESET: Preset = "lite"
 DEFAULT_FOR_FEATURES: Preset = "auto"
 

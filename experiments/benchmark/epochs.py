@@ -21,7 +21,7 @@ from experiments.benchmark.contenders import (
     Inputs,
     TorchContender,
 )
-from experiments.benchmark.networks import Network, Peer
+from experiments.benchmark.networks import Network, Peer, lite_preset
 from experiments.benchmark.paper_peer import PaperPeer, Sharing
 from experiments.benchmark.programs import random_params
 from lcnn_jax.model.enumerated.config import ModelConfig
@@ -29,7 +29,6 @@ from lcnn_jax.settings import TrainSettings
 from lcnn_jax.training.arrays import LabelledArrays
 from lcnn_jax.training.fit import run_epoch
 from lcnn_jax.training.prepared import prepared_clips
-from lcnn_jax.training.presets import resolve_preset
 from lcnn_jax.training.step import Batch, State, initial_state, train_step
 
 _EPOCHS = 1000  # more than are ever timed, so that the rates never reach zero
@@ -69,7 +68,7 @@ def epoch_case(network: Network, clips: LabelledArrays, try_compile: bool = Fals
 def feeding_case(network: Network, clips: LabelledArrays) -> Case:
     """The `lite` preset as it trains, dropout included, against as many bare steps."""
     changes = {"channels": network.config.channels, "epochs": _EPOCHS}
-    config, settings = resolve_preset("lite", network.config.num_classes, (), changes)
+    config, settings = lite_preset(network.config.num_classes, changes)
     first = np.arange(settings.batch_size)
     batch = Batch(*jax.device_put((clips.inputs[first], clips.labels[first])))
     bare = _Epochs(partial(_bare_steps, batch), clips, config, replace(settings, augment=False))

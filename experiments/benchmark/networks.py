@@ -18,6 +18,12 @@ from lcnn_jax.settings import TrainSettings
 from lcnn_jax.training.presets import resolve_preset
 
 
+def lite_preset(classes: int, changes: dict[str, Any]) -> tuple[ModelConfig, TrainSettings]:
+    config, settings = resolve_preset("lite", classes, (), changes)
+    assert isinstance(config, ModelConfig)
+    return config, settings
+
+
 class Peer(NamedTuple):
     """A network in PyTorch. A `naive` one gets one clip."""
 
@@ -84,7 +90,7 @@ PAPER = Network(
 _LITE_CHANGES = {"schedule": "constant", "network_rate": 1.2e-4, "classifier_rate": 1.2e-4}
 LITE = Network(
     "lite",
-    *resolve_preset("lite", 10, (), _LITE_CHANGES | {"dropout": 0, "augment": False}),
+    *lite_preset(10, _LITE_CHANGES | {"dropout": 0, "augment": False}),
     search_peers=(Peer("PyTorch", LitePeer),),
     training_peers=(Peer("PyTorch", partial(LitePeer, training=True)),),
     # Adam first moves each weight by the sign of its gradient, which near zero is rounding. That

@@ -10,7 +10,7 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import open_dataset
 from lcnn_jax.data.store.building import build_dataset
-from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.inference import Config
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.settings import Preset, TrainSettings
 from lcnn_jax.training.presets import resolve_preset
@@ -77,7 +77,7 @@ class Variant:
     def varied(self, name: str, **settings: Any) -> "Variant":
         return replace(self, name=name, settings={**self.settings, **settings})
 
-    def resolved(self, dataset: Dataset) -> tuple[ModelConfig, TrainSettings]:
+    def resolved(self, dataset: Dataset) -> tuple[Config, TrainSettings]:
         """Every setting, with the preset's filled in. Impossible ones are refused."""
         return resolve_preset(
             self.preset, len(dataset.classes), sample_clips(dataset), self.settings

@@ -19,6 +19,7 @@ def parts_study(experiment: Experiment, base: Variant, most_parts: int) -> None:
     require_count("max_parts", most_parts)
     dataset = base.data.open()
     config, _ = base.resolved(dataset)
+    assert isinstance(config, ModelConfig)
     held_out: Sequence[int | None] = dataset.folds or (None,)
     counts = range(1, most_parts + 1)
     refits, validations = {}, {}

@@ -67,7 +67,8 @@ def _repeats(clips: Sequence[ClipFacts]) -> Iterator[Finding]:
     for indices, streams in sorted(groups.items()):
         group = [clips[at].example for at in indices]
         is_exact = all(len({clips[at].hashes[each] for at in indices}) == 1 for each in streams)
-        same = f"{'the same' if is_exact else 'copies of the same'} {_describe(streams)} {'values' if 'features' in streams else 'pixels'}"
+        what = _describe(streams) + ("" if "features" in streams else " pixels")
+        same = f"{'the same' if is_exact else 'copies of the same'} {what}"
         sides = {example.id: side_name(example) for example in group}
         labels = {example.id: example.label for example in group}
         conflicts = (

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.listing import Files
+from lcnn_jax.data.listing import Files, read_files
 from lcnn_jax.errors import DataError
 from lcnn_jax.preprocessing.copies import Fingerprint, fingerprint
 from lcnn_jax.preprocessing.doubts import doubts
 from lcnn_jax.preprocessing.inputs import ModelInput
 from lcnn_jax.reading.clip import StreamName
-from lcnn_jax.reading.read import read_clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +89,7 @@ def file_faults(files: Files) -> list[str]:
     faults = []
     for stream, path in files.items():
         try:
-            read_clip(**{str(stream): path})  # type: ignore[arg-type]
+            read_files({stream: path})
         except DataError as error:
             faults.append(str(error))
     return faults

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import lcnn_jax
 from lcnn_jax.command.options import add_command
-from lcnn_jax.settings import DEFAULT_PRESET, Preset
+from lcnn_jax.settings import DEFAULT_PRESET, VIDEO_PRESETS
 
 _EPOCHS = 12
 
@@ -16,11 +16,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
     )
-    parser.add_argument(
-        "--preset",
-        choices=[each for each in get_args(Preset) if each != "auto"],
-        default=DEFAULT_PRESET,
-    )
+    parser.add_argument("--preset", choices=VIDEO_PRESETS, default=DEFAULT_PRESET)
 
 
 def demo(options: Namespace) -> None:

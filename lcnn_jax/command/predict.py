@@ -47,8 +47,8 @@ def register(commands: Any) -> None:
 def predict(options: Namespace) -> None:
     """Label clips and cut them into sub-activities.
 
-    Give DATA, or one clip with --rgb, --depth or --features. Clips that cannot be read are named after
-    the others have been answered, and the exit status is then 1.
+    Give DATA, or one clip with --rgb, --depth or --features. Clips that cannot be read are named
+    after the others have been answered, and the exit status is then 1.
     """
     listing = _listing(options)
     dataset = listing.dataset

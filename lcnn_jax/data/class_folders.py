@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lcnn_jax.data.dataset import Example, Split
-from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, split_named
+from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, read_files, split_named
 from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import Clip, StreamName
 from lcnn_jax.reading.formats.feature_arrays import is_pose_hdf5
@@ -16,6 +16,7 @@ from lcnn_jax.reading.formats.folders import FRAME_FORMATS, frame_series, visibl
 from lcnn_jax.reading.formats.hdf5 import HDF5_SUFFIXES
 from lcnn_jax.reading.formats.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from lcnn_jax.reading.formats.names import named_stream, natural_order, without_companions
+from lcnn_jax.reading.formats.tables import WORKBOOK_SUFFIXES
 from lcnn_jax.reading.read import (
     CLIP_SUFFIXES,
     check_source_exists,
@@ -23,7 +24,6 @@ from lcnn_jax.reading.read import (
     open_stream,
     read_clip,
 )
-from lcnn_jax.reading.tables import WORKBOOK_SUFFIXES
 
 _NOTE_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".log", ".srt"}
 _NOTE_SUFFIXES |= set(WORKBOOK_SUFFIXES)
@@ -115,7 +115,7 @@ def _unpaired(clips: list[Path]) -> Iterator[str]:
 
 def _listed_clip(clip: Path, name: str, split: Split | None) -> tuple[Example, Files]:
     files = _named_sources(clip)
-    read = partial(read_clip, **files) if files else partial(_read_lone, clip.absolute())
+    read = partial(read_files, files) if files else partial(_read_lone, clip.absolute())
     return Example(name, clean_name(clip.parent.name), read, split=split), files
 
 

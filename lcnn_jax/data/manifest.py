@@ -13,9 +13,9 @@ from lcnn_jax.data.listing import Files, Listing, make_listing
 from lcnn_jax.data.manifest_columns import TIME_COLUMNS, cell_parsers, header_faults
 from lcnn_jax.errors import DataError
 from lcnn_jax.reading.clip import STREAM_NAMES
+from lcnn_jax.reading.formats.tables import read_table
 from lcnn_jax.reading.read import CLIP_SUFFIXES, read_clip
 from lcnn_jax.reading.stretch import Stretch
-from lcnn_jax.reading.tables import read_table
 
 _log = logging.getLogger(__name__)
 

@@ -83,7 +83,7 @@ def _velocity(values: Array) -> Array:
 def _usual(values: Array) -> Array:
     """The mean of a few steps round each, which takes out where and how someone stands."""
     padded, steps = _held(values, 12), values.shape[1]
-    return sum(padded[:, start : start + steps] for start in (0, 6, 18, 24)) / 4
+    return jnp.stack([padded[:, start : start + steps] for start in (0, 6, 18, 24)]).mean(axis=0)
 
 
 def _held(values: Array, steps: int) -> Array:

@@ -116,9 +116,11 @@ def _config(run: RunFolder, description: RunMetadata, code: dict[str, Any]) -> C
     try:
         return description.config(**code)
     except RunError as error:
+        if not description.own_code:
+            raise SettingError(f"{run.path} was trained with no code of yours") from error
         raise SettingError(
-            f"{run.path} was trained with {description.own_code or 'no code of yours'}, and a run holds no code: call "
-            f"lcnn_jax.cross_validate from Python, and pass it as {'=, '.join(description.own_code)}="
+            f"{run.path} was trained with code of your own, and a run holds none: call "
+            f"lcnn_jax.cross_validate from Python, with {description.own_code_as_keywords()}"
         ) from error
 
 

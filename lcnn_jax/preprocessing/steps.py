@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class StepInput:
     """
 
     value_shape: tuple[int, ...]
+    value_names: tuple[str, ...]
     encoder: StepEncoder | None
     frames_per_step: float
     seconds_per_step: float | None
@@ -50,10 +51,10 @@ class StepInput:
     def check(self, clip: Clip) -> None:
         self._count(clip)
         if not self.encoder:
-            self._check_shape(clip.frames("features"), clip.name)
+            self._check_shape(self._in_order(clip).frames("features"), clip.name)
 
     def prepare(self, clip: Clip) -> Float[np.ndarray, "steps 1+values"]:
-        values = values_at_steps(clip, self.encoder, self._count(clip))
+        values = values_at_steps(self._in_order(clip), self.encoder, self._count(clip))
         self._check_shape(values, clip.name)
         prepared = np.zeros((bucket(len(values)), self.shape[1]), np.float32)
         prepared[: len(values)] = np.c_[np.full(len(values), STEP), values.reshape(len(values), -1)]
@@ -83,15 +84,29 @@ class StepInput:
         return {
             "axes": ["batch", "steps", "columns"],
             "value_shape": self.value_shape,
+            "value_names": self.value_names,
             "frames_per_step": self.frames_per_step,
             "seconds_per_step": self.seconds_per_step,
             "preparation": [
-                f"Divide the clip into equal steps of about that length; {self.fewest_steps} or more.",
+                f"Cut the clip into {self.fewest_steps} or more equal steps of about that length.",
                 f"Average {source} over each step. Bridge gaps of up to {_LONGEST_GAP} steps.",
                 "Give each step a 1, and then its values in row order, with NaN for missing ones.",
                 "Bring a batch's clips to one length with rows of 0.",
             ],
         }
+
+    def _in_order(self, clip: Clip) -> Clip:
+        """Programs save the same columns in different orders."""
+        if not self.value_names or clip.feature_names in ((), self.value_names):
+            return clip
+        places = {name: at for at, name in enumerate(clip.feature_names)}
+        if absent := [name for name in self.value_names if name not in places]:
+            raise DataError(
+                f"{clip.name}: has no features named {', '.join(map(repr, absent[:5]))}, which "
+                "the model takes; use the names that most training clips have"
+            )
+        values = clip.frames("features")[:, [places[name] for name in self.value_names]]
+        return replace(clip, features=values, feature_names=self.value_names)
 
     def _check_shape(self, values: np.ndarray, name: str) -> None:
         if values.shape[1:] != self.value_shape:
@@ -129,7 +144,7 @@ def values_at_steps(clip: Clip, encoder: StepEncoder | None, count: int) -> np.n
 
 
 def active_span(values: np.ndarray) -> tuple[int, int]:
-    """The steps that hold nearly all the motion. Training starts from it; the model learns better."""
+    """The steps that hold nearly all the motion. Only training starts from this guess."""
     values = values.reshape(len(values), -1).astype(np.float64)
     changes = np.nan_to_num(np.diff(values, axis=0, prepend=values[:1]))
     # Each value counts in its own unit, but one that only trembles counts less than one that moves.

@@ -45,6 +45,7 @@ class Clip:
         start_seconds: likewise; 0 if the rate is unknown.
         features: every frame's, as float32 `[frames, values]` or `[frames, points, 2 or 3]`, or
             None. NaN means missing. Beside video they span the same time, at their own rate.
+        feature_names: of those values or points, in lower case, if their file names them.
         corrections: what makes an earlier version's reading differ; see `as_read_by`.
     """
 
@@ -58,6 +59,7 @@ class Clip:
     start_frame: int = 0
     start_seconds: float = 0.0
     features: np.ndarray | None = None
+    feature_names: tuple[str, ...] = ()
     # Not arguments, so that `replace` gives a changed clip no tie to the file.
     corrections: frozenset[Correction] = field(default=frozenset(), init=False)
     _reread: Callable[[int], "Clip"] | None = field(default=None, init=False, repr=False)
@@ -74,9 +76,8 @@ class Clip:
 
     def require(self, streams: Iterable[StreamName]) -> None:
         for stream in set(streams) - set(self.streams):
-            raise DataError(
-                f"{self.name}: the model needs {stream}, but this clip has only {' and '.join(self.streams)}"
-            )
+            own = " and ".join(self.streams)
+            raise DataError(f"{self.name}: the model needs {stream}, but this clip has only {own}")
 
     def content_hash(self, streams: Iterable[StreamName]) -> str:
         """A hash of the pixels, which survives renaming the file or saving it losslessly.

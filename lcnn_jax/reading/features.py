@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lcnn_jax.errors import DataError
-from lcnn_jax.reading.feature_values import as_features
+from lcnn_jax.reading.feature_values import Features, as_features
 from lcnn_jax.reading.formats import feature_arrays
 from lcnn_jax.reading.formats.failures import reading
 from lcnn_jax.reading.formats.feature_tables import table_features
@@ -22,12 +22,13 @@ _READERS = {
 }
 
 
-def read_features(source: str | os.PathLike[str] | np.ndarray) -> tuple[np.ndarray, str]:
+def read_features(source: str | os.PathLike[str] | np.ndarray) -> tuple[Features, str]:
     """The values as `as_features` gives them, and what messages call them."""
     if not isinstance(source, str | os.PathLike):
         with reading(name := "the features array", "a table"):
-            return as_features(np.asarray(source), name), name
+            return Features(as_features(np.asarray(source), name)), name
     path = Path(source)
     if not (read := _READERS.get(path.suffix.lower())):
         raise DataError(f"{path}: features are read from {', '.join(sorted(_READERS))} files")
-    return as_features(read(path), str(path)), str(path)
+    values, names = read(path)
+    return Features(as_features(values, str(path)), names), str(path)

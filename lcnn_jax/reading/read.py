@@ -8,6 +8,7 @@ import numpy as np
 
 from lcnn_jax.errors import DataError
 from lcnn_jax.reading.clip import Clip, StreamName, read_in_any_version
+from lcnn_jax.reading.feature_values import Features
 from lcnn_jax.reading.features import read_features
 from lcnn_jax.reading.formats.arrays import array_stream, npy_stream, npz_arrays, npz_stream
 from lcnn_jax.reading.formats.failures import reading
@@ -125,7 +126,7 @@ def check_source_exists(source: str | os.PathLike[str]) -> None:
 def _read(
     rgb: Source | None,
     depth: Source | None,
-    features: tuple[np.ndarray, str] | None,
+    features: tuple[Features, str] | None,
     fps: float | None,
     stretch: Stretch,
     corrections: Corrections,

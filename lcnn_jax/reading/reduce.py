@@ -10,6 +10,7 @@ import numpy as np
 
 from lcnn_jax.errors import DataError
 from lcnn_jax.reading.clip import Clip, StreamName, nearest
+from lcnn_jax.reading.feature_values import Features
 from lcnn_jax.reading.limits import check_frame_count
 from lcnn_jax.reading.pixels import (
     colour_frames,
@@ -105,17 +106,19 @@ def reduce_streams(
     fps: float | None = None,
     stretch: Stretch | None = None,
     corrections: Corrections | None = None,
-    features: tuple[np.ndarray, str] | None = None,
+    features: tuple[Features, str] | None = None,
 ) -> Clip:
     """Keeps at most `MAX_FRAMES` shrunken frames of the stretch, evenly spaced in time.
 
     No frame of the leading stream is repeated. The first arguments are those of `synchronise`.
-    `features` are their values and name; the stretch keeps all of its own.
+    `features` come with their source's name; the stretch keeps all of its own.
     """
-    # Alone, features lead, with a stream that has a length and no frames.
-    stand_in = (
-        Stream(features[1], len(features[0]), lambda _: iter(())) if features and not rgb else None
-    )
+    names: tuple[str, ...] = ()
+    values = stand_in = None
+    if features:
+        (values, names), source = features
+        # Alone, features lead, with a stream that has a length and no frames.
+        stand_in = None if rgb else Stream(source, len(values), lambda _: iter(()))
     recording, corrections = synchronise(rgb, depth or stand_in, fps), corrections or Corrections()
     frames = range(recording.count)
     if stretch:
@@ -125,7 +128,7 @@ def reduce_streams(
     positions = evenly_spaced(len(frames), _clock_of(frames, recording.leading.times))
     in_file = frames.start + positions
 
-    colour_kept = depth_kept = values = None
+    colour_kept = depth_kept = None
     white = 255
     if rgb is not None:
         colour_kept, white = with_white_level(
@@ -139,11 +142,9 @@ def reduce_streams(
         )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
-    if features:
-        first, last = (
-            at * len(features[0]) // recording.count for at in (frames.start, frames.stop)
-        )
-        values = features[0][first : max(last, first + 1)].copy()
+    if values is not None:
+        first, last = (at * len(values) // recording.count for at in (frames.start, frames.stop))
+        values = values[first : max(last, first + 1)].copy()
     clip = Clip(
         rgb=colour_kept,
         depth=depth_kept,
@@ -155,6 +156,7 @@ def reduce_streams(
         start_frame=frames.start,
         start_seconds=0.0 if recording.clock is None else float(recording.clock[frames.start]),
         features=values,
+        feature_names=names,
     )
     if len(positions) == len(frames) or not (rgb or depth):
         return clip

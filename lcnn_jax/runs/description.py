@@ -68,14 +68,21 @@ class RunMetadata:
         stored = {name: self.model[name] for name in OWN_CODE if self.model.get(name)}
         return {name: each for name, each in stored.items() if each.get("name") not in BUILT_IN}
 
+    def own_code_as_keywords(self) -> str:
+        return ", ".join(f"{name}={_as_call(each)}" for name, each in self.own_code.items())
+
     def config(self, **code: Any) -> Config:
         """The model's settings. Code is never loaded from a run, so pass any that is yours."""
         settings = self.model | self._built_in()
         for name in OWN_CODE:
             settings |= {name: code[name]} if code.get(name) is not None else {}
-            if plain(settings.get(name)) != self.model.get(name) or isinstance(settings.get(name), dict):
+            if plain(settings.get(name)) != self.model.get(name) or isinstance(
+                settings.get(name), dict
+            ):
                 raise RunError(f"load it from Python, with {name}={_as_call(self.model.get(name))}")
-        return config_kind(self.preset)(**settings, preprocessing_version=self.preprocessing_version)
+        return config_kind(self.preset)(
+            **settings, preprocessing_version=self.preprocessing_version
+        )
 
     def defaults(self) -> dict[str, Any]:
         """The keywords of `train` that the command left out, as they were for this run."""
@@ -87,7 +94,11 @@ class RunMetadata:
     def _built_in(self) -> dict[str, SubNetwork]:
         stored = dict(self.model.get("subnetwork", {}))
         if kind := BUILT_IN.get(stored.pop("name", "")):
-            return {"subnetwork": kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})}
+            return {
+                "subnetwork": kind(
+                    **{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+                )
+            }
         return {}
 
 

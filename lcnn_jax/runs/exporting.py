@@ -129,12 +129,14 @@ def _contract(model: Model, exported: jax.export.Exported) -> dict[str, Any]:
             **config.input.contract(),
         },
         "outputs": {
-            name: _array(outputs[name]) | {"meaning": meaning}
-            for name, meaning in meanings.items()
+            name: _array(outputs[name]) | {"meaning": meaning} for name, meaning in meanings.items()
         },
         **anchors,
     }
 
 
 def _array(array: Any) -> dict[str, Any]:
-    return {"shape": [size if isinstance(size, int) else None for size in array.shape], "dtype": array.dtype.name}
+    return {
+        "shape": [size if isinstance(size, int) else None for size in array.shape],
+        "dtype": array.dtype.name,
+    }

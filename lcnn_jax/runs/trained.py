@@ -4,7 +4,6 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -140,14 +139,23 @@ class Model:
         fractions = np.asarray(found.boundaries[row]) / self.config.input.last_boundary(inputs)
         cuts = source_boundaries(clip, fractions)
         seconds = seconds_at(clip, cuts)
-        times = [None] * len(cuts) if seconds is None else (clip.start_seconds + seconds).round(6).tolist()
+        times = (
+            [None] * len(cuts)
+            if seconds is None
+            else (clip.start_seconds + seconds).round(6).tolist()
+        )
         spans = itertools.pairwise((clip.start_frame + cuts).tolist()), itertools.pairwise(times)
         segments = tuple(Segment(*frames, *span) for frames, span in zip(*spans, strict=True))
         scores = dict(zip(self.classes, found.scores[row].tolist(), strict=True))
         return Prediction(self.classes[found.labels[row]], scores, segments, tuple(warnings))
 
 
-def load(run: str | PathLike[str], *, subnetwork: SubNetwork | None = None, encoder: StepEncoder | None = None) -> Model:
+def load(
+    run: str | PathLike[str],
+    *,
+    subnetwork: SubNetwork | None = None,
+    encoder: StepEncoder | None = None,
+) -> Model:
     """Load a run folder. Nothing in it is unpickled or executed.
 
     Args:

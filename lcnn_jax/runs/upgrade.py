@@ -10,7 +10,6 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from lcnn_jax.errors import RunError
-from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.reading.versions import PREPROCESSING_VERSION
 from lcnn_jax.runs.plain_settings import BUILT_IN, NOT_SETTINGS, config_kind, plain
 from lcnn_jax.settings import TrainSettings

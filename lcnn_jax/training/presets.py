@@ -100,7 +100,11 @@ def resolve_preset(
         raise SettingError("num_classes is taken from the data")
     recipe = RECIPES[preset]
     of_learning = [each.name for each in fields(TrainSettings)]
-    require_known(changes, [*of_learning, *(each.name for each in fields(config_kind(preset)))])
+    of_any_model = {each.name for kind in (ModelConfig, ChainConfig) for each in fields(kind)}
+    require_known(changes, [*of_learning, *of_any_model])
+    of_others = of_any_model - {each.name for each in fields(config_kind(preset))}
+    if unused := sorted(of_others & changes.keys()):
+        raise SettingError(f"the preset {preset} has no setting {unused[0]}: leave it out")
     model = {name: value for name, value in changes.items() if name not in of_learning}
     learning = {name: value for name, value in changes.items() if name in of_learning}
     config = recipe.model(num_classes=num_classes, **(recipe.from_clips(sample, model) | model))

@@ -1,13 +1,14 @@
 """What the preset `auto` takes from a sample of the clips."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lcnn_jax.errors import DataError
-from lcnn_jax.model.chain.config import ChainConfig
+from lcnn_jax.model.chain.config import MAX_STATES, ChainConfig
 from lcnn_jax.preprocessing.steps import active_span, step_count, values_at_steps
 from lcnn_jax.reading.clip import Clip
 
@@ -20,8 +21,8 @@ _MOST_TRAINING_STEPS = 256
 
 def step_settings(sample: Sequence[Clip], chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Fields of `ChainConfig`, but for those that are chosen."""
-    # This also refuses impossible choices.
-    given = ChainConfig(**{"value_shape": (1,), "training_steps": 512, **chosen}, num_classes=2)
+    open_ended = {"value_shape": (1,), "training_steps": 2 * MAX_STATES}
+    given = ChainConfig(num_classes=2, **{**open_ended, **chosen})  # refuses impossible choices
     (stream,) = given.input.streams
     if not (clips := [clip for clip in sample if stream in clip.streams]):
         if sample and not given.encoder:
@@ -29,21 +30,23 @@ def step_settings(sample: Sequence[Clip], chosen: Mapping[str, Any]) -> dict[str
                 f"{sample[0].name}: the preset auto takes features, or video through an encoder "
                 "of your own; for video alone, choose lite"
             )
-        return {
-            "value_shape": (1,),
-            "training_steps": 2 * given.states_per_class,
-        }  # Reading names the faults.
+        return open_ended  # Reading names the faults.
     settings = _step_length(clips, chosen, given.states_per_class)
+    if open_ended.keys() <= chosen.keys():
+        return settings
     lengths = settings["frames_per_step"], settings["seconds_per_step"]
-    if not {"value_shape", "training_steps"} <= chosen.keys():
-        encoded = [
-            values_at_steps(clip, given.encoder, step_count(clip, *lengths)) for clip in clips
-        ]
-        longest = np.quantile([np.ptp(active_span(values)) for values in encoded], 0.9)
-        steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * given.states_per_class)
-        settings["value_shape"] = Counter(each.shape[1:] for each in encoded).most_common(1)[0][0]
-        settings["training_steps"] = 8 * round(steps / 8 + 0.49)
-    return settings
+    encoded = [values_at_steps(clip, given.encoder, step_count(clip, *lengths)) for clip in clips]
+    longest = np.quantile([np.ptp(active_span(values)) for values in encoded], 0.9)
+    steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * given.states_per_class)
+    shape = _commonest(each.shape[1:] for each in encoded)
+    alike = [clip for clip, each in zip(clips, encoded, strict=True) if each.shape[1:] == shape]
+    names = () if given.encoder else _commonest(clip.feature_names for clip in alike)
+    steps = 8 * math.ceil(steps / 8)
+    return settings | {"value_shape": shape, "value_names": names, "training_steps": steps}
+
+
+def _commonest(values: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return Counter(values).most_common(1)[0][0]
 
 
 def _step_length(clips: list[Clip], chosen: Mapping[str, Any], states: int) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from lcnn_jax.training.presets import RECIPES
 
 _OF_THE_TEMPORAL_NETWORK = (
     "value_shape",
+    "value_names",
     "encoder",
     "seconds_per_step",
     "frames_per_step",

@@ -75,8 +75,9 @@ class RecordCodec:
             frame, seconds = json.loads(extras[_START].bytes_list.value[0])
             clip = replace(clip, start_frame=frame, start_seconds=seconds)
         if _FEATURES in extras:
-            file = io.BytesIO(extras[_FEATURES].bytes_list.value[0])
-            clip = replace(clip, features=np.load(file, allow_pickle=False))
+            array, *names = extras[_FEATURES].bytes_list.value
+            values = np.load(io.BytesIO(array), allow_pickle=False)
+            clip = replace(clip, features=values, feature_names=tuple(map(bytes.decode, names)))
         if _FRAMES_BETWEEN in extras:
             clip = clip.holding(self._decode_features(extras[_FRAMES_BETWEEN].bytes_list.value[0]))
         if _CORRECTIONS in extras:
@@ -120,7 +121,7 @@ class RecordCodec:
             extras[_START] = [json.dumps([clip.start_frame, clip.start_seconds]).encode()]
         if clip.features is not None:
             np.save(file := io.BytesIO(), clip.features)
-            extras[_FEATURES] = [file.getvalue()]
+            extras[_FEATURES] = [file.getvalue(), *map(str.encode, clip.feature_names)]
         if between := clip.frames_between():
             extras[_FRAMES_BETWEEN] = [self._encode(example, between)]
         if clip.corrections:  # Stored runs need their own version's reading.

@@ -22,6 +22,7 @@ class ChainConfig:
     Attributes:
         num_classes: how many activities there are.
         value_shape: of one step: `(values,)` for plain numbers, or `(points, 2 or 3)` for joints.
+        value_names: of those values or points. A clip that names its own is matched by them.
         encoder: your own function that gives those values. None takes the clips' features.
         seconds_per_step: how long a step lasts.
         frames_per_step: likewise, where that is None or a clip has no frame rate.
@@ -37,6 +38,7 @@ class ChainConfig:
 
     num_classes: int
     value_shape: tuple[int, ...]
+    value_names: tuple[str, ...] = ()
     encoder: StepEncoder | None = None
     seconds_per_step: float | None = None
     frames_per_step: float = 1.0
@@ -102,5 +104,7 @@ class ChainConfig:
             raise SettingError(
                 f"value_shape must be (values,) or (points, 2 or 3), not {self.value_shape}"
             )
+        if len(self.value_names) not in (0, self.value_shape[0]):
+            raise SettingError(f"value_names must name all {self.value_shape[0]}, or none")
         if not isinstance(self.encoder, StepEncoder | None):
             raise SettingError("encoder must be a lcnn_jax.StepEncoder(function, stream)")

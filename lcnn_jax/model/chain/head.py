@@ -36,7 +36,7 @@ def init(key: Array, config: ChainConfig, pretrained: Params | None) -> Params:
 
 def with_scale(params: Params, batches: Iterable[np.ndarray], config: ChainConfig) -> Params:
     columns_of = jax.jit(lambda inputs: features.columns(_values(inputs, config), None))
-    count = total = squares = origin = 0
+    count, total, squares, origin = np.zeros((4, len(params[SCALE]["mean"])))
     for batch in batches:
         columns = np.asarray(columns_of(batch), np.float64)[batch[..., 0] != PADDING]
         known = ~np.isnan(columns)

@@ -1,6 +1,6 @@
 """From the values at each step to the log-probability of each state there."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -72,7 +72,8 @@ def step_scores(
     """`real` is False in any padding. With a random key, dropout is applied."""
     with matmul_precision(config.precision):
         rngs = {} if key is None else {"dropout": key}
-        return Network(config).apply(params, values, real, key is not None, rngs=rngs)
+        scores = Network(config).apply(params, values, real, key is not None, rngs=rngs)
+    return cast(StepScores, scores)
 
 
 def hold_last(values: Array, real: Array | None) -> Array:

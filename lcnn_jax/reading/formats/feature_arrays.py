@@ -12,9 +12,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lcnn_jax.errors import DataError
+from lcnn_jax.reading.feature_values import (
+    Features,
+    ends_in_confidence,
+    names_for_tracks,
+    where_confident,
+)
 from lcnn_jax.reading.formats.arrays import npz_shapes
 from lcnn_jax.reading.formats.failures import reading
-from lcnn_jax.reading.formats.feature_tables import LEAST_CONFIDENCE
 from lcnn_jax.reading.formats.hdf5 import check_dataset, is_own_array, open_hdf5
 from lcnn_jax.reading.formats.matlab import matlab_array, numeric_variables
 from lcnn_jax.reading.limits import check_expansion, check_loadable
@@ -25,45 +30,48 @@ if TYPE_CHECKING:
 _NAMED = re.compile(r"feat|joint|skel|pose|point|embed", re.IGNORECASE)
 
 
-def npy_features(path: Path) -> np.ndarray:
+def npy_features(path: Path) -> Features:
     with reading(str(path), "a NumPy array of numbers"):
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
         check_loadable(mapped.shape, mapped.itemsize, str(path))
-        return np.array(mapped)
+        return Features(np.array(mapped))
 
 
-def npz_features(path: Path) -> np.ndarray:
+def npz_features(path: Path) -> Features:
     with reading(str(path), "a NumPy archive of numbers"), zipfile.ZipFile(path) as archive:
         sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
         name = _choose(npz_shapes(path), path)
         check_expansion(sizes[name], path.stat().st_size, str(path))
         check_loadable([sizes[name]], 1, str(path))
         with archive.open(f"{name}.npy") as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return Features(np.lib.format.read_array(file, allow_pickle=False))
 
 
-def matlab_features(path: Path) -> np.ndarray:
+def matlab_features(path: Path) -> Features:
     """Joints may have their frames last, as MATLAB's users keep them."""
     shapes = {name: variable.shape for name, variable in numeric_variables(path).items()}
     array = matlab_array(path, _choose(shapes, path))
     check_loadable(array.shape, array.dtype.itemsize, str(path))
     values = np.stack(list(array.slices(len(array.shape) - 1, range(array.shape[-1]))))
     has_frames_last = values.ndim == 3 and array.shape[1] in (2, 3) and array.shape[2] > 3
-    return values if has_frames_last or array.shape[:-1] == (1,) else np.moveaxis(values, 0, -1)
+    is_row = array.shape[:-1] == (1,)
+    return Features(values if has_frames_last or is_row else np.moveaxis(values, 0, -1))
 
 
-def hdf5_features(path: Path) -> np.ndarray:
+def hdf5_features(path: Path) -> Features:
     with open_hdf5(path) as root:
         if name := _deeplabcut_table(root):
-            return _deeplabcut_points(_load(root, name, path), path)
+            return Features(_deeplabcut_points(_load(root, name, path), path))
         if _is_sleap_analysis(root):
             stated = root["tracks"].attrs.get("dims", '["track", "xy", "node", "frame"]')
             order = [json.loads(stated).index(axis) for axis in ("frame", "track", "node", "xy")]
-            return _load(root, "tracks", path).transpose(order)
+            points = _load(root, "tracks", path).transpose(order)
+            nodes = [each.decode() for each in _load(root, "node_names", path)]
+            return Features(points, names_for_tracks(nodes, points.shape[1]))
         names: list[str] = []
         root.visit(names.append)
         shapes = {name: root[name].shape or () for name in names if is_own_array(root, name)}
-        return _load(root, _choose(shapes, path), path)
+        return Features(_load(root, _choose(shapes, path), path))
 
 
 def is_pose_hdf5(path: Path) -> bool:
@@ -71,7 +79,7 @@ def is_pose_hdf5(path: Path) -> bool:
         return bool(_deeplabcut_table(root)) or _is_sleap_analysis(root)
 
 
-def slp_features(path: Path) -> np.ndarray:
+def slp_features(path: Path) -> Features:
     try:
         import sleap_io
     except ImportError as error:
@@ -85,7 +93,8 @@ def slp_features(path: Path) -> np.ndarray:
             raise DataError(
                 f"{path}: has the poses of {len(labels.videos)} videos; save each apart"
             )
-        return labels.numpy()
+        points = labels.numpy()
+        return Features(points, names_for_tracks(labels.skeleton.node_names, points.shape[1]))
 
 
 def _choose(shapes: dict[str, tuple[int, ...]], path: Path) -> str:
@@ -130,6 +139,6 @@ def _deeplabcut_points(table: np.ndarray, path: Path) -> np.ndarray:
     if values.shape[1] % 3 or len(table.dtype.names or ()) > 2:
         raise DataError(f"{path}: is not laid out as DeepLabCut's poses are; give its CSV instead")
     points = values.reshape(len(values), -1, 3).astype(np.float64)
-    if (np.abs(points[..., 2]) > 1.01).any():
-        return points
-    return np.where(points[..., 2:] >= LEAST_CONFIDENCE, points[..., :2], np.nan)
+    return (
+        where_confident(points[..., :2], points[..., 2]) if ends_in_confidence(points) else points
+    )
