@@ -94,7 +94,7 @@ def _find_copies(paths: Sequence[Path]) -> None:
     prints = list(
         map_ahead(lambda path: fingerprint(lcnn_jax.read_clip(depth=path), "depth"), paths)
     )
-    originals = Originals(prints)
+    originals = Originals(prints, "depth")
     mistaken = sum(bool(set(originals.of(each)) - {at}) for at, each in enumerate(prints))
     print(f"taken for a copy of another clip: {mistaken} of {len(paths)}", flush=True)
 

@@ -38,7 +38,7 @@ def main(command: Sequence[str] | None = None) -> int:
 
 def _run(options: Namespace) -> None:
     experiment = arguments.experiment_of(options, "skeletons")
-    joints = Recipe(partial(_open, options.source))
+    joints = Recipe(partial(open_skeletons, options.source))
     if options.validate:
         joints = joints.then(training_folds, held_out=None)
     settings = arguments.settings_of(options)
@@ -76,7 +76,7 @@ def _flat(clip: Clip) -> Clip:
     return read_clip(features=clip.frames("features").reshape(clip.source_frames, -1), fps=_FPS)
 
 
-def _open(source: Path) -> Dataset:
+def open_skeletons(source: Path) -> Dataset:
     clips = dict(np.load(source)) if source.is_file() else {}
     clips |= {path.stem: path for path in source.glob("*.mat")}
     examples = []

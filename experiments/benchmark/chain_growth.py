@@ -1,6 +1,7 @@
 """The rows on how the dynamic program's time grows with the parts and the steps."""
 
 import statistics
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -21,10 +22,12 @@ def decoding(rounds: int) -> list[Finding]:
         for clips in (1, 32):
             calls = []
             for parts, steps in (_SMALL, _LARGE):
-                chain = ChainConfig(num_classes=_CLASSES, value_shape=(1,), num_parts=parts, training_steps=steps).chain
+                chain = ChainConfig(
+                    num_classes=_CLASSES, value_shape=(1,), num_parts=parts, training_steps=steps
+                ).chain
                 table = jax.random.normal(jax.random.key(0), (clips, _CLASSES, steps, len(chain)))
                 calls.append(partial(jax.jit(partial(decode, optional=chain < 0)), table))
-            seconds = [[seconds_of(call) for call in calls] for _ in range(1 + rounds)][1:]
+            seconds = [[_seconds(call) for call in calls] for _ in range(1 + rounds)][1:]
             small, large = map(statistics.median, zip(*seconds, strict=True))
             linear = small * _LARGE[0] * _LARGE[1] / (_SMALL[0] * _SMALL[1])
             figures = {
@@ -34,3 +37,7 @@ def decoding(rounds: int) -> list[Finding]:
             }
             findings.append(Finding(f"{decode.__name__}, batch of {clips}", figures))
     return findings
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    return seconds_of(lambda: jax.block_until_ready(call()))

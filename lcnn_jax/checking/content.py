@@ -92,7 +92,9 @@ def _copies(clips: Sequence[ClipFacts], stream: StreamName) -> list[tuple[int, .
     fingerprints = [clips[at].fingerprints[stream] for at in own]
     groups = DisjointSet(own)
     first_with: dict[str, int] = {}
-    for at, originals in zip(own, map_ahead(Originals(fingerprints).of, fingerprints), strict=True):
+    for at, originals in zip(
+        own, map_ahead(Originals(fingerprints, stream).of, fingerprints), strict=True
+    ):
         groups.merge(at, first_with.setdefault(clips[at].hashes[stream], at))
         for original in originals:
             groups.merge(at, own[original])

@@ -3,38 +3,68 @@
 It learns only each column's scale. NaN is missing throughout, and ends as the column's mean.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
+
+from lcnn_jax.preprocessing.steps import shared_units
 
 Values = Float[Array, "batch steps *values"]
 Steps = Bool[Array, "batch steps"]
 
-_FARTHEST = 6  # standard deviations
-# The largest changes that augmentation makes: in radians, as a ratio's log, and in deviations.
+_FARTHEST = 6  # units
+# The largest changes that augmentation makes: in radians, as a ratio's log, and in units.
 _TURN, _STRETCH, _POSTURE, _JITTER = 0.25, 0.15, 0.04, 0.01
 _GAIN, _OFFSET, _NOISE = 0.2, 0.3, 0.03
+_SPREADS = 5  # a few performers differ less than the next ones will
 _LOST = 0.03  # of the points or values, in half of the clips
+
+
+class Scale(NamedTuple):
+    """Of each column, over the training clips.
+
+    Attributes:
+        mean: its mean.
+        unit: what it is divided by; 0 if it never varied.
+        spread: how much its mean over a clip varies among the clips of one class.
+    """
+
+    mean: Array
+    unit: Array
+    spread: Array
 
 
 def columns(values: Values, real: Steps | None) -> Float[Array, "batch steps columns"]:
     """What the network sees of each step, before scaling. Padding must repeat the last step."""
-    if values.ndim == 3:
-        parts = [values, _velocity(values), values - _usual(values)]
-    else:
-        centre, pose, size = _centred(values, real)
-        parts = [pose, _velocity(values) / size, _velocity(centre) / size, pose - _usual(pose)]
-    return jnp.concatenate([each.reshape(*each.shape[:2], -1) for each in parts], axis=-1)
+    return jnp.concatenate(_groups(values, real), axis=-1)
 
 
-def scaled(columns: Array, mean: Array, deviation: Array) -> Array:
+def measure_scale(
+    means: np.ndarray, variances: np.ndarray, labels: np.ndarray, value_shape: tuple[int, ...]
+) -> Scale:
+    """From each clip's mean and variance of each column."""
+    known = np.ma.masked_invalid(means.astype(np.float64))
+    total = known.var(axis=0) + np.ma.masked_invalid(variances.astype(np.float64)).mean(axis=0)
+    deviation = np.sqrt(total.filled(0))
+    of_classes = np.ma.stack([known[labels == each].var(axis=0) for each in np.unique(labels)])
+    one_step = jax.ShapeDtypeStruct((1, 1, *value_shape), np.float32)
+    sizes = [each.shape[-1] for each in jax.eval_shape(_groups, one_step, None)]
+    unit = np.concatenate([*map(shared_units, np.split(deviation, np.cumsum(sizes)[:-1]))])
+    scale = known.mean(axis=0).filled(0), unit, np.sqrt(of_classes.mean(axis=0).filled(0))
+    return Scale(*map(jnp.float32, scale))
+
+
+def scaled(columns: Array, scale: Scale) -> Array:
     """A column that never varied in training has taught nothing, whatever it does later."""
-    standard = jnp.where(deviation > 0, (columns - mean) / deviation, 0)
+    standard = jnp.where(scale.unit > 0, (columns - scale.mean) / scale.unit, 0)
     return jnp.nan_to_num(standard).clip(-_FARTHEST, _FARTHEST)
 
 
-def augment(key: Array, values: Values, deviation: Array) -> Values:
-    """Another performer and sensor. `deviation` is that of the columns. Nothing is mirrored."""
+def augment(key: Array, values: Values, scale: Scale) -> Values:
+    """Another performer and sensor. Nothing is mirrored."""
     keys = iter(jax.random.split(key, 6))
     batch, _, count = values.shape[:3]
 
@@ -48,7 +78,8 @@ def augment(key: Array, values: Values, deviation: Array) -> Values:
     if values.ndim == 3:
         usual = jnp.nanmean(values, axis=1, keepdims=True)
         values = usual + (values - usual) * jnp.exp(_GAIN * uniform(count))
-        values += deviation[:count] * (_OFFSET * uniform(count) + _NOISE * noise)
+        unit, spread = scale.unit[:count], scale.spread[:count]
+        values += (_OFFSET * unit + _SPREADS * spread) * uniform(count) + _NOISE * unit * noise
         return jnp.where(is_lost, jnp.nan, values)
     axes = values.shape[3]
     turn, stretch = _TURN * uniform(axes, axes), jnp.exp(_STRETCH * uniform(1, axes))
@@ -63,6 +94,15 @@ def augment(key: Array, values: Values, deviation: Array) -> Values:
     return jnp.where(
         is_lost[..., None], jnp.nan, turned + size * (_POSTURE * posture + _JITTER * noise)
     )
+
+
+def _groups(values: Values, real: Steps | None) -> list[Array]:
+    if values.ndim == 3:
+        groups = [values, _velocity(values), values - _usual(values)]
+    else:
+        centre, pose, size = _centred(values, real)
+        groups = [pose, _velocity(values) / size, _velocity(centre) / size, pose - _usual(pose)]
+    return [each.reshape(*each.shape[:2], -1) for each in groups]
 
 
 def _centred(points: Values, real: Steps | None) -> tuple[Array, Array, Array]:

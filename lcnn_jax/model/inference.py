@@ -30,7 +30,9 @@ class Head(Protocol):
     def init(self, key: Array, config: Any, pretrained: Params | None) -> Params:
         """Draws the variables. Those that learn are `params`, with a `classifier` among them."""
 
-    def with_scale(self, params: Params, batches: Iterable[np.ndarray], config: Any) -> Params:
+    def with_scale(
+        self, params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: Any
+    ) -> Params:
         """The variables with whatever is measured on the training clips before they learn."""
 
     def precompute(self, params: Params, inputs: Array, config: Any) -> Array:

@@ -68,7 +68,8 @@ def _cells(clip: Clip, stream: StreamName) -> np.ndarray:
 class Originals:
     """Fingerprints of one stream, among which to look for a clip's original."""
 
-    def __init__(self, known: Sequence[Fingerprint]) -> None:
+    def __init__(self, known: Sequence[Fingerprint], stream: StreamName) -> None:
+        self._stream = stream
         self._known = {at: each for at, each in enumerate(known) if _is_comparable(each)}
         self._indices = np.array(list(self._known), int)
         velocities = [
@@ -87,7 +88,7 @@ class Originals:
         closest = np.maximum.reduceat(_unit(fastest) @ self._velocities.T, self._starts, axis=1)
         ranks = np.argsort(-(closest.clip(0) ** 4).sum(axis=0), kind="stable")
         candidates = self._indices[ranks[:_CANDIDATES]].tolist()
-        return [at for at in candidates if _is_copy(clip, self._known[at])]
+        return [at for at in candidates if _is_copy(clip, self._known[at], self._stream)]
 
 
 def _is_comparable(clip: Fingerprint) -> bool:
@@ -100,14 +101,14 @@ def _is_distinctive(clip: Fingerprint) -> bool:
     return bool(strengths[2] > strengths[0] / 100)
 
 
-def _is_copy(first: Fingerprint, second: Fingerprint) -> bool:
+def _is_copy(first: Fingerprint, second: Fingerprint, stream: StreamName) -> bool:
     # A copy keeps its frames, or its speed in seconds, or its whole length.
     paces = [1, first.fps / second.fps, (first.positions[-1] + 1) / (second.positions[-1] + 1)]
     distinct = {round(pace, 2): pace for pace in paces[::-1] if 1 / _MOST_PACE < pace < _MOST_PACE}
-    return any(
-        velocity >= _SAME_VELOCITY or (velocity + acceleration) / 2 >= _SAME_MOTION
-        for velocity, acceleration in (_likeness(first, second, pace) for pace in distinct.values())
-    )
+    likenesses = (_likeness(first, second, pace) for pace in distinct.values())
+    if stream == "features":  # Two takes' joints move much more alike than their pixels.
+        return any(min(each) >= _SAME_MOTION for each in likenesses)
+    return any(each[0] >= _SAME_VELOCITY or sum(each) / 2 >= _SAME_MOTION for each in likenesses)
 
 
 def _likeness(first: Fingerprint, second: Fingerprint, pace: float) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from lcnn_jax.preprocessing.neighbourhood import extreme_nearby
 
-_STRAY = 0.15  # of the farthest value: anything lower was missing
+STRAY = 0.15  # of the farthest value: anything lower was missing
 _LOW = 0.35  # likewise: where the lowest values are looked for
 # Beside missing depth, of the farthest neighbour: more missing than not, and partly missing.
 _MOSTLY_MISSING, _BLENDED = 0.5, 0.85
@@ -28,7 +28,7 @@ def is_lossy(depth: np.ndarray) -> bool:
 
 def mended(depth: np.ndarray, farthest: float) -> np.ndarray:
     """`[frames, height, width]` float32, given the recording's largest value."""
-    depth = np.where(depth > _STRAY * farthest, depth, 0).astype(np.float32)
+    depth = np.where(depth > STRAY * farthest, depth, 0).astype(np.float32)
     for _ in range(2):
         depth[_is_rim(depth, _MOSTLY_MISSING)] = 0
     trusted = (depth > 0) & ~_is_rim(depth, _BLENDED)

@@ -21,6 +21,7 @@ MOST_STEPS = 2**20
 _LONGEST_GAP = 8  # steps of missing values that are bridged
 _SHORTEST_BUCKET = 32
 _ACTIVE_MOTION = (0.03, 0.97)  # of all of a clip's, from its start
+_LOUD, _WIDEST_RATIO = 0.9, 6  # a quantile of deviations, and their ratio to a unit
 
 
 @dataclass(frozen=True)
@@ -147,14 +148,25 @@ def active_span(values: np.ndarray) -> tuple[int, int]:
     """The steps that hold nearly all the motion. Only training starts from this guess."""
     values = values.reshape(len(values), -1).astype(np.float64)
     changes = np.nan_to_num(np.diff(values, axis=0, prepend=values[:1]))
-    # Each value counts in its own unit, but one that only trembles counts less than one that moves.
     smooth = ndimage.uniform_filter1d(changes, 3, axis=0, mode="nearest")
-    energy = (np.square(smooth) / (np.square(changes).mean(axis=0) + 1e-30)).sum(axis=1)
-    above_noise = (np.sqrt(energy) - 1.5 * np.quantile(np.sqrt(energy), 0.2)).clip(0)
+    units = shared_units(np.sqrt(np.square(smooth).mean(axis=0)))
+    speed = np.linalg.norm(smooth / (units + 1e-30), axis=1)
+    # A clip that never rests has no quiet steps to tell its noise by.
+    above_noise = (speed - min(1.5 * np.quantile(speed, 0.2), 0.3 * speed.max())).clip(0)
     if not above_noise.any():
         return 0, len(values)
     start, last = np.searchsorted(above_noise.cumsum() / above_noise.sum(), _ACTIVE_MOTION)
     return int(start), int(last) + 1
+
+
+def shared_units(deviations: np.ndarray) -> np.ndarray:
+    """What to divide columns of one kind by; 0 for one that never varies.
+
+    They share a unit, so that one which only trembles stays quiet. But they may have been measured
+    in different units, so none is left much quieter or louder than the rest.
+    """
+    loud = np.quantile(deviations[deviations > 0], _LOUD) if deviations.any() else 0
+    return np.clip(loud, deviations / _WIDEST_RATIO, deviations * _WIDEST_RATIO)
 
 
 def _averaged(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:

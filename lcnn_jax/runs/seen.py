@@ -67,7 +67,7 @@ class SeenClips:
         with _INDEXING:
             if self._originals is None:
                 self._originals = {
-                    key: Originals(each) for key, each in self.fingerprints().items()
+                    key: Originals(each, key) for key, each in self.fingerprints().items()
                 }
             return self._originals
 

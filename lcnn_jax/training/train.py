@@ -126,7 +126,9 @@ def train(
                 run.keep_fingerprints(partial(_fingerprints, records, parent))
         require_agreement(str(run.exists), f"{run.path} must be on a file system that they share")
         if parent is None:
-            params = inference.head_of(config).with_scale(params, clips.in_batches(), config)
+            params = inference.head_of(config).with_scale(
+                params, clips.in_batches(), clips.labels, config
+            )
         params.pop(PRETRAINED, None)  # a step would copy them
         state = initial_state(params, settings, total_steps(settings, clips))
         state, history = _learn(run, state, frozen, clips, monitored, config, settings)

@@ -48,7 +48,7 @@ def altered(frames, folder):
 
 def assert_copies_alone_are_found(takes, stream, folder, every):
     prints = [fingerprint(read_clip(**{stream: frames}), stream) for frames in takes]
-    originals = Originals(prints)
+    originals = Originals(prints, stream)
     assert [originals.of(each) for each in prints] == [[at] for at in range(len(takes))]
     for at in range(0, len(takes), every):
         found = [
@@ -82,8 +82,8 @@ def test_a_stretch_of_a_clip_with_more_frames_than_are_kept_and_not_its_neighbou
         fingerprint(read_clip(depth=frames, start_frame=start, end_frame=end), "depth")
         for start, end in ((0, 200), (30, 110), (105, 185), (23, 190))
     )
-    assert [Originals([whole]).of(each) for each in (first, second, shifted)] == [[0]] * 3
-    assert Originals([first]).of(second) == []
+    assert [Originals([whole], "depth").of(each) for each in (first, second, shifted)] == [[0]] * 3
+    assert Originals([first], "depth").of(second) == []
 
 
 def trimmed_metres(example):

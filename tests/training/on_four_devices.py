@@ -20,6 +20,8 @@ from tests.helpers import toy_data
 from tests.helpers.model_cases import MeanFrame, param_shapes
 
 RANDOM = np.random.default_rng(0)
+# Adam would magnify the rounding of gradients that are nearly zero.
+LEARNING = {"optimizer": "sgd", "schedule": "constant", "hinge_weight": 10.0}
 
 
 def random_params(config):
@@ -46,14 +48,23 @@ def own_training():
     share_of_the_work({"subnetwork": MeanFrame(), "alignment_weight": 0.0, "augment": False})
 
 
+def auto_training():
+    shapes = {"value_shape": (4, 3), "training_steps": 16, "feature_size": 16, "num_parts": 2}
+    config, settings = resolve_preset("auto", 3, (), shapes | LEARNING | {"loss": "radius_margin"})
+    steps = RANDOM.random((8, 16, 13), np.float32)
+    steps[..., 0] = RANDOM.integers(1, 3, (8, 16))
+    assert share_of_a_step(config, settings, steps) < 0.5
+
+
 def share_of_the_work(changes):
-    """Batch statistics, dropout, augmentation and the radius term all see the whole batch."""
     small = {"frame_size": (24, 24), "num_anchors": 6, "num_parts": 2} | changes
-    # Adam would magnify the rounding of gradients that are nearly zero.
-    learning = {"optimizer": "sgd", "schedule": "constant", "hinge_weight": 10.0}
-    config, settings = resolve_preset("lite", 3, (), small | learning | {"channels": ("depth",)})
+    config, settings = resolve_preset("lite", 3, (), small | LEARNING | {"channels": ("depth",)})
+    return share_of_a_step(config, settings, RANDOM.random((8, *config.input_shape), np.float32))
+
+
+def share_of_a_step(config, settings, videos):
+    """Batch statistics, dropout, augmentation and the radius term all see the whole batch."""
     start = initial_state(random_params(config), settings, 3)
-    videos = RANDOM.random((8, *config.input_shape), np.float32)
     key = jax.random.key(0)
 
     def three_steps(sharding):

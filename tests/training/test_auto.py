@@ -136,17 +136,15 @@ def test_plain_numbers_may_have_any_units_and_any_loss(tmp_path):
     assert labels(model, change=plain) == list(ROUTES)
 
 
-def test_an_interrupted_run_resumes_to_the_same_bits(run, manifest, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_bits(model, manifest, tmp_path):
     with toy_data.saves_failing_after(4, KeyboardInterrupt()), pytest.raises(KeyboardInterrupt):
         lcnn_jax.train(manifest, tmp_path / "run", **SMALL)
-    lcnn_jax.train(manifest, tmp_path / "run", **SMALL)
-    assert_same_weights(tmp_path / "run", run)
+    assert_same_weights(lcnn_jax.train(manifest, tmp_path / "run", **SMALL), model)
 
 
-def test_a_build_keeps_the_values_and_their_names(run, manifest, tmp_path):
-    built = build_dataset("manifest/gestures", [manifest], data_dir=tmp_path)
-    lcnn_jax.train(built, tmp_path / "run", **SMALL)
-    assert_same_weights(tmp_path / "run", run)
+def test_a_build_keeps_the_values_and_their_names(model, manifest, tmp_path):
+    built = build_dataset("manifest/gestures", [str(manifest)], data_dir=tmp_path)
+    assert_same_weights(lcnn_jax.train(built, tmp_path / "run", **SMALL), model)
     assert lcnn_jax.load(tmp_path / "run").config.value_names == NAMES
 
 
@@ -185,7 +183,9 @@ def test_the_commands(run, manifest, tmp_path, capsys):
     shutil.copytree(run, run := tmp_path / "run")
     assert json.loads(lcnn("check", manifest, "--json"))["problems"] == []
     one = ("--features", manifest.with_name("down9.csv"), "--fps", 30, "--json")
-    assert json.loads(lcnn("predict", run, *one, "--plot", tmp_path / "a.png"))["label"] == "down"
+    assert (
+        json.loads(lcnn("predict", run, *one, "--plot", tmp_path / "a.png"))[0]["label"] == "down"
+    )
     assert (tmp_path / "a.png").stat().st_size
     assert json.loads(lcnn("evaluate", run, manifest, "--json"))["accuracy"] == 1
 

@@ -45,7 +45,7 @@ def test_a_long_recording_has_a_frame_for_every_step(tmp_path):
     for label in "ab":
         np.save(tmp_path / f"{label}.npy", counting)
     (tmp_path / "clips.csv").write_text("depth,label,fps\na.npy,a,30\nb.npy,b,30")
-    built = build_dataset("manifest/long", [tmp_path / "clips.csv"], data_dir=tmp_path)
+    built = build_dataset("manifest/long", [str(tmp_path / "clips.csv")], data_dir=tmp_path)
     from_a_file = lcnn_jax.read_clip(depth=tmp_path / "a.npy", fps=30)
     middles = np.arange(1, 1500, 2)
     np.testing.assert_allclose(frames_seen(from_a_file), middles, atol=1)

@@ -34,21 +34,21 @@ def init(key: Array, config: ChainConfig, pretrained: Params | None) -> Params:
     return dict(Network(config).init(key, jnp.zeros((1, 1, *config.value_shape)), None, False))
 
 
-def with_scale(params: Params, batches: Iterable[np.ndarray], config: ChainConfig) -> Params:
-    columns_of = jax.jit(lambda inputs: features.columns(_values(inputs, config), None))
-    count, total, squares, origin = np.zeros((4, len(params[SCALE]["mean"])))
-    for batch in batches:
-        columns = np.asarray(columns_of(batch), np.float64)[batch[..., 0] != PADDING]
-        known = ~np.isnan(columns)
-        # About a first guess, or a large offset would swamp a small spread.
-        origin = np.where(count, origin, np.nansum(columns, axis=0) / known.sum(axis=0).clip(1))
-        count += known.sum(axis=0)
-        total += np.nansum(columns - origin, axis=0)
-        squares += np.nansum(np.square(columns - origin), axis=0)
-    mean = total / np.maximum(count, 1)
-    deviation = np.sqrt((squares / np.maximum(count, 1) - mean**2).clip(0))
-    scale = {"mean": origin + mean, "deviation": deviation}
-    return params | {SCALE: jax.tree.map(jnp.float32, scale)}
+def with_scale(
+    params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: ChainConfig
+) -> Params:
+    @jax.jit
+    def moments(inputs: Array) -> Array:
+        columns = features.columns(_values(inputs, config), None)
+        columns = jnp.where(inputs[..., :1] == PADDING, jnp.nan, columns)
+        # From its lowest value, so that a constant column has no variance at all.
+        lowest = jnp.nanmin(columns, axis=1, keepdims=True)
+        above = columns - lowest
+        return jnp.stack([lowest[:, 0] + jnp.nanmean(above, axis=1), jnp.nanvar(above, axis=1)])
+
+    means, variances = np.concatenate([moments(each) for each in batches], axis=1)
+    scale = features.measure_scale(means, variances, labels, config.value_shape)
+    return params | {SCALE: scale._asdict()}
 
 
 def precompute(params: Params, inputs: Array, config: ChainConfig) -> Array:
@@ -89,10 +89,12 @@ def training_pass(
     inputs = _retimed(time_key, batch.inputs) if settings.augment else batch.inputs
     kinds, values = inputs[..., 0], _values(inputs, config)
     if settings.augment:
-        values = features.augment(value_key, values, params[SCALE]["deviation"])
+        values = features.augment(value_key, values, features.Scale(**params[SCALE]))
     steps = step_scores(params, values, None, config, dropout_key)
     table, optional = _log_odds(steps, config), config.chain < 0
     scores = soft_maximum(table, optional=optional) / _SCORE_UNIT
+    # Beating rest is not what a hinge should ask: its zero lies between the two best classes.
+    scores -= jax.lax.top_k(scores, 2)[0].mean(axis=1, keepdims=True)
 
     own = table[jnp.arange(len(table)), batch.labels] + steps.rest[..., None]
     bias = _path_bias(kinds, config, is_early=step < _EQUAL_STEPS)

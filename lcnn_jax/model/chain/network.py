@@ -12,7 +12,7 @@ from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.precision import matmul_precision
 
-# The collection with each input column's mean and deviation over the training clips.
+# The collection that holds a `features.Scale`.
 SCALE = "scale"
 
 
@@ -50,10 +50,12 @@ class Network(nn.Module):
     def __call__(self, values: Array, real: Array | None, train: bool) -> StepScores:
         config = self.config
         columns = features.columns(hold_last(values, real), real)
-        mean = self.variable(SCALE, "mean", jnp.zeros, columns.shape[-1])
-        deviation = self.variable(SCALE, "deviation", jnp.ones, columns.shape[-1])
+        names, width = features.Scale._fields, columns.shape[-1]
+        scale = features.Scale(
+            *(self.variable(SCALE, name, jnp.ones, width).value for name in names)
+        )
         drop = nn.Dropout(config.dropout, broadcast_dims=(1,), deterministic=not train)
-        columns = drop(features.scaled(columns, mean.value, deviation.value))
+        columns = drop(features.scaled(columns, scale))
         hidden = _Temporal(config, name="subnetwork")(columns, real)
         states = 1 + config.num_classes * config.states_per_class
         classify = nn.Dense(states, kernel_init=nn.initializers.normal(0.01), name="classifier")

@@ -42,7 +42,9 @@ def score_segmentations(
     return forward(params, precompute(params, videos, config), config, train=train, key=key).scores
 
 
-def with_scale(params: Params, batches: Iterable[np.ndarray], config: ModelConfig) -> Params:
+def with_scale(
+    params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: ModelConfig
+) -> Params:
     return params  # Each clip is scaled by itself.
 
 
