@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image
 
 import lcnn_jax
 from data_builders.utd_mhad import UtdMhad
 from experiments.harness.arguments import run_command
+from experiments.synthetic.lossy_files import as_h264, as_jpeg
 from lcnn_jax.errors import DataError
 from lcnn_jax.preprocessing.copies import Originals, fingerprint
 from lcnn_jax.reading.read import Source, open_stream
@@ -23,12 +23,6 @@ from lcnn_jax.support.threads import map_ahead
 
 # From depth in millimetres and an empty folder, to something that `read_clip` takes.
 Alteration = Callable[[np.ndarray, Path], Source]
-
-_FARTHEST = 4500
-
-
-def _eight_bits(depth: np.ndarray) -> np.ndarray:
-    return np.rint(depth * (255 / _FARTHEST)).clip(0, 255).astype(np.uint8)
 
 
 def _trimmed(depth: np.ndarray) -> np.ndarray:
@@ -40,33 +34,15 @@ def _resized(depth: np.ndarray, size: tuple[int, int], method: Image.Resampling)
     return np.rint(np.stack([np.asarray(frame) for frame in frames])).astype(np.uint16)
 
 
-def _h264(depth: np.ndarray, folder: Path) -> Path:
-    """With x264's default quality."""
-    with av.open(str(folder / "clip.mp4"), "w") as file:
-        track = file.add_stream("libx264", 30, width=depth.shape[2], height=depth.shape[1])
-        track.codec_context.thread_count = 1
-        for frame in _eight_bits(depth):
-            file.mux(track.encode(av.VideoFrame.from_ndarray(frame, "gray")))
-        file.mux(track.encode(None))
-    return folder / "clip.mp4"
-
-
-def _jpeg(depth: np.ndarray, folder: Path) -> Path:
-    """With Pillow's default quality."""
-    for number, frame in enumerate(_eight_bits(depth)):
-        Image.fromarray(frame).save(folder / f"{number}.jpg")
-    return folder
-
-
 _smaller = partial(_resized, size=(240, 180), method=Image.Resampling.BILINEAR)
-LOSSY: dict[str, Alteration] = {"H.264": _h264, "JPEG": _jpeg}
+LOSSY: dict[str, Alteration] = {"H.264": as_h264, "JPEG": as_jpeg}
 ALTERATIONS: dict[str, Alteration] = {
     "a fifth trimmed off each end": lambda depth, _: _trimmed(depth),
     "in metres": lambda depth, _: depth / np.float32(1000),
     "160x120, nearest": lambda depth, _: _resized(depth, (160, 120), Image.Resampling.NEAREST),
     "240x180, bilinear": lambda depth, _: _smaller(depth),
     **LOSSY,
-    "trimmed, 240x180 and H.264": lambda depth, folder: _h264(_smaller(_trimmed(depth)), folder),
+    "trimmed, 240x180 and H.264": lambda depth, folder: as_h264(_smaller(_trimmed(depth)), folder),
 }
 
 

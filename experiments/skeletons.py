@@ -14,6 +14,7 @@ from experiments.harness import arguments
 from experiments.harness.division import training_folds
 from experiments.harness.plan import Recipe, Variant
 from experiments.harness.report import Report, accuracy_cells
+from experiments.synthetic.idle_stretches import back_and_forth
 from experiments.synthetic.perturbations import perturbed
 from lcnn_jax import Clip, DataError, Dataset, Example, read_clip
 from lcnn_jax.command.options import user_path
@@ -65,11 +66,9 @@ def _run(options: Namespace) -> None:
 
 def with_idle_time(clip: Clip) -> Clip:
     values = clip.frames("features")
-    turn = _IDLE_FRAMES - 1
-    back_and_forth = np.abs((np.arange(2 * len(values)) + turn) % (2 * turn) - turn)
-    ends = np.stack([values[back_and_forth][::-1], values[::-1][back_and_forth]])
+    ends = [back_and_forth(each[:_IDLE_FRAMES], 2 * len(values)) for each in (values, values[::-1])]
     before, after = np.random.default_rng(len(values)).normal(ends, _IDLE_NOISE)
-    return read_clip(features=np.concatenate([before, values, after]), fps=_FPS)
+    return read_clip(features=np.concatenate([before[::-1], values, after]), fps=_FPS)
 
 
 def _flat(clip: Clip) -> Clip:

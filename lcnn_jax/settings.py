@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from lcnn_jax.errors import make_plain, require_choice, require_count, require_flag, require_number
 
-Preset = Literal["lite", "paper", "resnet18", "auto"]
+Preset = Literal["auto", "lite", "paper", "resnet18"]
 Channel = Literal["grey", "colour", "depth"]
+EncoderName = Literal["pose", "pixels", "features"]
 DropoutPlace = Literal["inputs", "outputs"]
 Precision = Literal["highest", "tensorfloat32", "bfloat16"]
 Loss = Literal["softmax", "svm", "radius_margin", "radius_margin_l2"]
@@ -16,9 +17,7 @@ Objective = Literal["algorithm1", "per_class"]
 Optimizer = Literal["sgd", "adamw"]
 Schedule = Literal["constant", "one_cycle"]
 
-VIDEO_PRESETS: tuple[Preset, ...] = ("lite", "paper", "resnet18")
-DEFAULT_PRESET: Preset = "lite"
-DEFAULT_FOR_FEATURES: Preset = "auto"
+DEFAULT_PRESET: Preset = "auto"
 
 
 class Budget(NamedTuple):

@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from experiments.harness.experiment import Experiment
 from experiments.harness.plan import Recipe, Variant
 from lcnn_jax.command.main import run_for_user
 from lcnn_jax.command.options import add_settings, changed_settings
 from lcnn_jax.errors import SettingError
-from lcnn_jax.settings import VIDEO_PRESETS
+from lcnn_jax.settings import Preset
 
 
 def make_parser(
@@ -37,7 +37,9 @@ def make_parser(
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--preset", choices=VIDEO_PRESETS, default="paper", help="default: paper")
+    parser.add_argument(
+        "--preset", choices=get_args(Preset), default="paper", help="default: paper"
+    )
     parser.add_argument("--init", type=Path, metavar="RUN", help="start from this pre-trained run")
 
 

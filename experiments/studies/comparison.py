@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from experiments.harness import arguments
 from experiments.harness.plan import Recipe, Variant
@@ -13,7 +13,7 @@ from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
 from experiments.synthetic.perturbations import change_speed, cluttered, rescale_depth, shift
 from lcnn_jax.command.options import add_source
-from lcnn_jax.settings import VIDEO_PRESETS
+from lcnn_jax.settings import Preset
 
 _PROBES = {
     "Depth x0.2": partial(rescale_depth, factor=0.2),
@@ -32,7 +32,11 @@ def comparison_parser(module: str, description: str | None) -> ArgumentParser:
     parser = arguments.make_parser(module, description, seeds=(0, 1, 2))
     add_source(parser)
     parser.add_argument(
-        "--presets", nargs="+", choices=VIDEO_PRESETS, default=VIDEO_PRESETS, help="default: all"
+        "--presets",
+        nargs="+",
+        choices=get_args(Preset),
+        default=get_args(Preset),
+        help="default: all",
     )
     return parser
 

@@ -76,7 +76,7 @@ def _sway(
 ) -> np.ndarray:
     """The last few frames, and then the next clip's first few, played back and forth."""
     rests = (before[::-1][:rest_frames], after[:rest_frames])
-    played = np.stack([_back_and_forth(rest, length) for rest in rests])
+    played = np.stack([back_and_forth(rest, length) for rest in rests])
     played[1] = played[1, ::-1]
     return played[_after_change(length, random), np.arange(length)]
 
@@ -98,7 +98,7 @@ def _cuts(before: np.ndarray, after: np.ndarray, length: int, random: Random) ->
 def _room(before: np.ndarray, after: np.ndarray, length: int, random: Random) -> np.ndarray:
     """A still person in a cluttered room, seen by a faulty depth sensor."""
     still = read_clip(depth=before[-1:].repeat(length, axis=0))
-    return _back_and_forth(clutter(still, seed=int(random.integers(2**31))).frames("depth"), length)
+    return back_and_forth(clutter(still, seed=int(random.integers(2**31))).frames("depth"), length)
 
 
 def _paused(frames: np.ndarray, random: Random) -> np.ndarray:
@@ -112,7 +112,7 @@ def _after_change(length: int, random: Random) -> np.ndarray:
     return (np.arange(length) >= random.integers(-length, 2 * length)).astype(int)
 
 
-def _back_and_forth(frames: np.ndarray, length: int) -> np.ndarray:
+def back_and_forth(frames: np.ndarray, length: int) -> np.ndarray:
     return frames[np.pad(np.arange(len(frames)), (0, length), mode="reflect")[:length]]
 
 

@@ -107,7 +107,7 @@ def _holes(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
 
 
 def _read_changed(example: Example, change: Callable[[Clip], Clip]) -> Clip:
-    return replace(change(example.read()), name=example.id)
+    return change(example.read()).named(example.id)
 
 
 def _with_depth(clip: Clip, depth: np.ndarray) -> Clip:

@@ -14,7 +14,6 @@ from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.sampling import sample_clips
 from lcnn_jax.data.sources import list_dataset
 from lcnn_jax.errors import DataError, require_path
-from lcnn_jax.preprocessing.frames import FrameInput
 from lcnn_jax.preprocessing.inputs import ModelInput
 from lcnn_jax.settings import Preset
 from lcnn_jax.support.progress import progress
@@ -47,19 +46,23 @@ def check(
     """
     listing = _listing(data, data_dir)
     dataset = listing.dataset
-    sample = sample_clips(dataset.side("train")) or sample_clips(dataset)
+    training = dataset.side("train")
+    sample = sample_clips(training) or sample_clips(dataset)
     # Preparing does not depend on the number of classes, which may yet be too small.
-    preset = preset or default_preset(sample, changes)
-    model_input = resolve_preset(preset, 2, sample, changes)[0].input
+    preset = preset or default_preset(changes)
+    config, _ = resolve_preset(preset, 2, sample, changes, training)
+    model_input = config.input
     path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
-    frames = model_input if isinstance(model_input, FrameInput) else None
-    samples = Samples(dataset.classes, frames) if path and frames else None
+    has_pictures = "features" not in model_input.streams
+    samples = Samples(dataset.classes, model_input) if path and has_pictures else None
     clips, faults = _read_all(listing, model_input, samples)
     findings = [Finding("listing", problem) for problem in listing.problems]
     findings += [Finding("unreadable", fault) for fault in faults]
     findings += label_findings(dataset)
-    findings += content_findings(clips, model_input.streams, "channels" in changes or not frames)
+    findings += content_findings(
+        clips, model_input.streams, "channels" in changes or preset == "auto"
+    )
     drawn = None
     if path and samples:
         try:
@@ -69,7 +72,7 @@ def check(
     return Report(
         dataset=dataset,
         source_frames=tuple(clip.source_frames for clip in clips),
-        channels=(frames.channels if frames else model_input.streams) if clips else (),
+        channels=(config.channels or model_input.streams) if clips else (),
         problems=tuple(finding for finding in findings if finding.is_problem),
         notes=tuple(finding for finding in findings if not finding.is_problem),
         sheet=drawn,
@@ -100,8 +103,8 @@ def _read_all(
         faults += reading.faults
         if reading.facts:
             clips.append(reading.facts)
-            if samples and reading.video is not None:
-                samples.offer(reading.facts, reading.video)
+            if samples and reading.prepared:
+                samples.offer(reading.facts, *reading.prepared)
     refused = listing.refused_files
     for found in progress(map_ahead(file_faults, refused), "Checking", len(refused), "row"):
         faults += found

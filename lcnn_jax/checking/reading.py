@@ -1,18 +1,19 @@
 """Reads one clip as training would, and keeps what the checks need to know about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.data.listing import Files, read_files
+from lcnn_jax.data.listing import Files
 from lcnn_jax.errors import DataError
 from lcnn_jax.preprocessing.copies import Fingerprint, fingerprint
 from lcnn_jax.preprocessing.doubts import doubts
 from lcnn_jax.preprocessing.inputs import ModelInput
-from lcnn_jax.reading.clip import StreamName
+from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.read import read_clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class Reading(NamedTuple):
     """A clip's facts and the network's input, as far as they exist; or why it cannot be read."""
 
     facts: ClipFacts | None = None
-    video: np.ndarray | None = None
+    prepared: tuple[Clip, np.ndarray] | None = None
     faults: Sequence[str] = ()
 
 
@@ -77,19 +78,23 @@ def read_example(example: Example, files: Files, model_input: ModelInput) -> Rea
         ),
         doubts=doubts(clip, used),
     )
-    has_channels = set(model_input.streams) <= set(clip.streams)
+    if not set(model_input.streams) <= set(clip.streams):
+        return Reading(facts)
     try:
-        return Reading(facts, model_input.prepare(clip) if has_channels else None)
+        prepared = model_input.prepare(clip)
     except DataError as error:
         return Reading(faults=[str(error)])
+    found = [f"{clip.name}: {cause}" for cause in model_input.doubts(prepared)]
+    return Reading(replace(facts, doubts=facts.doubts + found), (clip, prepared))
 
 
 def file_faults(files: Files) -> list[str]:
     """What is wrong with each file, when it is read on its own."""
     faults = []
     for stream, path in files.items():
+        source: dict[str, Any] = {stream: path}
         try:
-            read_files({stream: path})
+            read_clip(**source)
         except DataError as error:
             faults.append(str(error))
     return faults

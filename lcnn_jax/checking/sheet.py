@@ -15,7 +15,8 @@ from lcnn_jax.drawing.contact_sheet import (
     strip_picture,
 )
 from lcnn_jax.errors import SettingError
-from lcnn_jax.preprocessing.frames import FrameInput
+from lcnn_jax.preprocessing.inputs import ModelInput
+from lcnn_jax.reading.clip import Clip
 from lcnn_jax.support.outputs import claim_outputs, unused_name
 
 MAX_STRIPS = 120
@@ -27,7 +28,7 @@ _FEW_CLASSES = 3
 class Samples:
     """A few clips of each class, kept as pictures while the clips pass by."""
 
-    def __init__(self, classes: Sequence[str], spec: FrameInput) -> None:
+    def __init__(self, classes: Sequence[str], spec: ModelInput) -> None:
         self._spec = spec
         self._class_count = len(classes)
         self._shown = classes[:MAX_STRIPS]
@@ -36,13 +37,13 @@ class Samples:
             self._per_class *= 2
         self._kept: dict[str, dict[str, Strip]] = defaultdict(dict)
 
-    def offer(self, clip: ClipFacts, video: np.ndarray) -> None:
-        label = clip.example.label
-        if label in self._shown:
-            # Keeping the lowest hashes is a random draw that is the same in every run.
-            kept = self._kept[label]
-            strip = Strip(label, clip.example.id, strip_picture(video, self._spec))
-            kept.setdefault("".join(clip.hashes.values()), strip)
+    def offer(self, facts: ClipFacts, clip: Clip, prepared: np.ndarray) -> None:
+        label, key = facts.example.label, "".join(facts.hashes.values())
+        kept = self._kept[label]
+        # Keeping the lowest hashes is a random draw that is the same in every run.
+        if label in self._shown and sum(each < key for each in kept) < self._per_class:
+            strip = Strip(label, facts.example.id, strip_picture(clip, prepared, self._spec))
+            kept.setdefault(key, strip)
             if len(kept) > self._per_class:
                 del kept[max(kept)]
 

@@ -2,13 +2,11 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import lcnn_jax
 from lcnn_jax.command.options import add_command
-from lcnn_jax.settings import DEFAULT_PRESET, VIDEO_PRESETS
-
-_EPOCHS = 12
+from lcnn_jax.settings import DEFAULT_PRESET, Preset
 
 
 def register(commands: Any) -> None:
@@ -16,7 +14,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
     )
-    parser.add_argument("--preset", choices=VIDEO_PRESETS, default=DEFAULT_PRESET)
+    parser.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
 
 
 def demo(options: Namespace) -> None:
@@ -28,9 +26,8 @@ def demo(options: Namespace) -> None:
     from lcnn_jax.drawing.filmstrip import filmstrip, save_figure
 
     dataset = generate_dataset()
-    model = lcnn_jax.train(
-        dataset, options.out, preset=options.preset, epochs=_EPOCHS, batch_size=8
-    )
+    epochs = 60 if options.preset == "auto" else 12
+    model = lcnn_jax.train(dataset, options.out, preset=options.preset, epochs=epochs, batch_size=8)
     report = options.out / "report.html"
     print(lcnn_jax.evaluate(model, dataset, report=report, force=True).summary())
     print(f"Report: {report}")
@@ -40,5 +37,9 @@ def demo(options: Namespace) -> None:
     (prediction,) = model.predict([clip])
     title = f"A generated clip of {example.label}"
     picture = options.out / "filmstrip.png"
-    save_figure(filmstrip(clip, prediction, title=title, annotated=example.boundaries), picture)
+    marks: dict[str, Any] = {
+        "annotated": example.boundaries,
+        "outlines": model.config.input.outlines(clip),
+    }
+    save_figure(filmstrip(clip, prediction, title=title, **marks), picture)
     print(f"One test clip, cut into its sub-activities: {picture}")

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
-from lcnn_jax.settings import Channel, DropoutPlace, Loss, Objective, Precision
+from lcnn_jax.settings import Channel, DropoutPlace, EncoderName, Loss, Objective, Precision
 
 # Fields of `ModelConfig` and `TrainSettings`, with how to parse each and what it means.
 _MODEL: dict[str, tuple[dict[str, Any], str]] = {
+    "encoder": ({"nargs": "+", "choices": get_args(EncoderName)}, "auto: what it looks at"),
+    "people": ({"type": int}, "auto: 1, or 2 who act together"),
     "channels": ({"nargs": "+", "choices": get_args(Channel)}, "default: all the data has"),
     "num_parts": ({"type": int}, "sub-activities in a clip; 1 is a plain 3D CNN"),
     "frames_per_part": ({"type": int}, "frames drawn from each segment"),

@@ -59,7 +59,8 @@ def predict(options: Namespace) -> None:
             raise SettingError("--plot draws one clip: give it with --rgb, --depth or --features")
         claim_outputs([options.plot], dataset.inputs, force=options.force)
         picture_format(options.plot)
-    answers, unreadable = _answers(lcnn_jax.load(options.run), dataset)
+    model = lcnn_jax.load(options.run)
+    answers, unreadable = _answers(model, dataset)
     if answers and options.json:
         objects = [{"id": example.id, **found.to_dict()} for example, found in answers]
         print(json.dumps(objects, indent=2), flush=True)
@@ -69,7 +70,8 @@ def predict(options: Namespace) -> None:
         )
     if answers and options.plot:
         ((example, found),) = answers
-        save_figure(filmstrip(example.read(), found), options.plot)
+        outlines = model.config.input.outlines(clip := example.read())
+        save_figure(filmstrip(clip, found, outlines=outlines), options.plot)
     if problems := [*listing.problems, *unreadable]:
         heading = f"{len(answers)} clips were answered, but there are {len(problems)} problems:"
         raise DataError("\n  ".join([heading] * (len(problems) > 1) + problems))

@@ -14,7 +14,7 @@ from lcnn_jax.settings import DEFAULT_PRESET, Preset
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "train", train, "lcnn train clips.csv --out runs/kitchen")
-    _add_shared(parser, f"that of --init, or else {DEFAULT_PRESET} for video and auto for features")
+    _add_shared(parser, f"that of --init, or else {DEFAULT_PRESET}")
     parser.add_argument("--init", type=Path, metavar="RUN", help="start from this run's network")
     parser = add_command(commands, "pretrain", pretrain, "lcnn pretrain videos/ --out runs/2d")
     _add_shared(parser, "paper")

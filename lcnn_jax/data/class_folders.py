@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lcnn_jax.data.dataset import Example, Split
-from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, read_files, split_named
+from lcnn_jax.data.listing import Files, Listing, clean_name, make_listing, split_named
 from lcnn_jax.errors import DataError, NotPicturesError
 from lcnn_jax.reading.clip import Clip, StreamName
 from lcnn_jax.reading.formats.feature_arrays import is_pose_hdf5
@@ -115,7 +116,8 @@ def _unpaired(clips: list[Path]) -> Iterator[str]:
 
 def _listed_clip(clip: Path, name: str, split: Split | None) -> tuple[Example, Files]:
     files = _named_sources(clip)
-    read = partial(read_files, files) if files else partial(_read_lone, clip.absolute())
+    sources: dict[str, Any] = {str(stream): path for stream, path in files.items()}
+    read = partial(read_clip, **sources) if files else partial(_read_lone, clip.absolute())
     return Example(name, clean_name(clip.parent.name), read, split=split), files
 
 

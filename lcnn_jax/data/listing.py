@@ -7,9 +7,8 @@ from pathlib import Path
 
 from lcnn_jax.data.dataset import SPLITS, Dataset, Example, Split
 from lcnn_jax.errors import DataError
-from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.formats.names import natural_order
-from lcnn_jax.reading.read import read_clip
 
 Files = Mapping[StreamName, Path]
 
@@ -91,7 +90,3 @@ def require_two_classes(training: Dataset) -> None:
             f"{training.name}: training needs at least two classes, but the training side has "
             f"{len(training)} clips of {count}"
         )
-
-
-def read_files(files: Files) -> Clip:
-    return read_clip(files.get("rgb"), files.get("depth"), features=files.get("features"))

@@ -12,8 +12,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from lcnn_jax.drawing.filmstrip import pictures
+from lcnn_jax.drawing.outlined import outlined
 from lcnn_jax.drawing.style import plain_text, shortened
 from lcnn_jax.preprocessing.frames import FrameInput
+from lcnn_jax.preprocessing.inputs import ModelInput
+from lcnn_jax.reading.clip import Clip
 from lcnn_jax.support.files import write_atomically
 
 COLUMNS = 3
@@ -33,11 +37,26 @@ class Strip(NamedTuple):
     picture: np.ndarray
 
 
-def strip_picture(video: np.ndarray, spec: FrameInput) -> np.ndarray:
-    """Evenly spaced frames of a prepared clip as RGB bytes, with a row for each channel."""
+def strip_picture(clip: Clip, prepared: np.ndarray, spec: ModelInput) -> np.ndarray:
+    """A few frames as RGB bytes: as they were prepared, or with what was seen drawn on them."""
+    if isinstance(spec, FrameInput):
+        return _prepared_frames(prepared, spec)
+    shown, size = _evenly_spaced(len(clip.positions)), (_FRAME_WIDTH, _FRAME_WIDTH)
+    rows = [
+        outlined(pictures(clip, stream)[shown], lines[shown])
+        for stream, lines in spec.outlines(clip).items()
+    ]
+    return np.vstack([np.hstack([_framed(frame, size) for frame in row]) for row in rows])
+
+
+def _evenly_spaced(frames: int) -> np.ndarray:
+    return ((np.arange(_FRAMES) + 0.5) / _FRAMES * frames).astype(int)
+
+
+def _prepared_frames(video: np.ndarray, spec: FrameInput) -> np.ndarray:
     height, width = spec.frame_size
     size = (_FRAME_WIDTH, min(math.ceil(_FRAME_WIDTH * height / width), _TALLEST_FRAME))
-    shown = video[((np.arange(_FRAMES) + 0.5) / _FRAMES * len(video)).astype(int)]
+    shown = video[_evenly_spaced(len(video))]
     rows = []
     for channel in spec.channels:
         planes = shown[..., spec.planes_of(channel)]
@@ -52,7 +71,7 @@ def strip_picture(video: np.ndarray, spec: FrameInput) -> np.ndarray:
 
 @plain_text
 def save_contact_sheet(
-    cells: Sequence[Strip | None], title: str, spec: FrameInput, path: Path
+    cells: Sequence[Strip | None], title: str, spec: ModelInput, path: Path
 ) -> None:
     """Lays the cells out in rows of `COLUMNS`. At least one must hold a strip."""
     strip_height, strip_width = next(cell for cell in cells if cell).picture.shape[:2]
@@ -87,7 +106,9 @@ def _framed(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return np.pad(resized, ((0, _SEAM), (0, _SEAM), (0, 0)), constant_values=255)
 
 
-def _legend(spec: FrameInput) -> str:
+def _legend(spec: ModelInput) -> str:
+    if not isinstance(spec, FrameInput):
+        return f"{_FRAMES} frames of each clip. The model sees the skeleton, or what is in the box."
     height, width = spec.frame_size
     region = "cropped to the activity" if spec.crop else "uncropped"
     text = (

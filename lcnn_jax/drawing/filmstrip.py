@@ -15,8 +15,10 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from lcnn_jax.drawing.feature_pictures import feature_pictures
+from lcnn_jax.drawing.outlined import outlined
 from lcnn_jax.drawing.style import part_colour, plain_text
 from lcnn_jax.errors import SettingError
+from lcnn_jax.preprocessing.inputs import Outlines
 from lcnn_jax.reading.clip import Clip, StreamName, nearest
 from lcnn_jax.support.files import write_atomically
 
@@ -29,7 +31,12 @@ _TOP_CLASSES = 3
 
 @plain_text
 def filmstrip(
-    clip: Clip, prediction: Prediction, *, title: str = "", annotated: Sequence[int] = ()
+    clip: Clip,
+    prediction: Prediction,
+    *,
+    title: str = "",
+    annotated: Sequence[int] = (),
+    outlines: Outlines | None = None,
 ) -> Figure:
     """Frames from each part, the parts on a time line, and the best classes.
 
@@ -38,9 +45,10 @@ def filmstrip(
         prediction: the model's answer.
         title: by default the clip's name.
         annotated: true boundaries to mark, as source frames.
+        outlines: what the model's encoders saw.
     """
     parts = len(prediction.segments)
-    strips = part_strips(clip, prediction.cuts(clip))
+    strips = part_strips(clip, prediction.cuts(clip), outlines)
     width = 12
     height = width / parts * strips[0].shape[0] / strips[0].shape[1]
     figure = Figure(figsize=(width, height + 2.1), layout="constrained")
@@ -81,18 +89,25 @@ def pictures(clip: Clip, stream: StreamName) -> np.ndarray:
     return coloured * (frames > 0)[..., None]
 
 
-def part_strips(clip: Clip, cuts: Sequence[int]) -> list[np.ndarray]:
+def part_strips(
+    clip: Clip, cuts: Sequence[int], outlines: Outlines | None = None
+) -> list[np.ndarray]:
     """For each part between these source frames, a picture of frames in a row for each stream."""
     per_part = max(1, _THUMBNAILS // (len(cuts) - 1))
     return [
         np.hstack([np.vstack(column) for column in zip(*rows, strict=True)])
-        for rows in _thumbnails(clip, cuts, per_part)
+        for rows in _thumbnails(clip, cuts, per_part, outlines or {})
     ]
 
 
-def _thumbnails(clip: Clip, cuts: Sequence[int], count: int) -> list[list[np.ndarray]]:
+def _thumbnails(
+    clip: Clip, cuts: Sequence[int], count: int, outlines: Outlines
+) -> list[list[np.ndarray]]:
     """For each part and stream, `count` frames of one width."""
     streams = [pictures(clip, stream) for stream in clip.streams]
+    for index, stream in enumerate(clip.streams):
+        if stream in outlines and outlines[stream].size:
+            streams[index] = outlined(streams[index], outlines[stream])
     width = max(frames.shape[2] for frames in streams)
 
     def widened(frames: np.ndarray) -> np.ndarray:

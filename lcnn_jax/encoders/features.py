@@ -63,7 +63,7 @@ def scaled(columns: Array, scale: Scale) -> Array:
     return jnp.nan_to_num(standard).clip(-_FARTHEST, _FARTHEST)
 
 
-def augment(key: Array, values: Values, scale: Scale) -> Values:
+def augment(key: Array, values: Values, scale: Scale, is_active: Steps) -> Values:
     """Another performer and sensor. Nothing is mirrored."""
     keys = iter(jax.random.split(key, 6))
     batch, _, count = values.shape[:3]
@@ -86,7 +86,7 @@ def augment(key: Array, values: Values, scale: Scale) -> Values:
     # To second order, the exponential of a skew matrix, which is a rotation.
     skew = jnp.triu(turn, 1) - jnp.triu(turn, 1).swapaxes(2, 3)
     rotation = jnp.eye(axes) + skew + skew @ skew / 2
-    _, _, size = _centred(values, None)
+    size = body_size(values, None)
     turned = sum(
         (values * stretch)[..., axis, None] * rotation[:, :, None, axis] for axis in range(axes)
     )
@@ -97,22 +97,21 @@ def augment(key: Array, values: Values, scale: Scale) -> Values:
 
 
 def _groups(values: Values, real: Steps | None) -> list[Array]:
-    if values.ndim == 3:
+    if values.ndim != 4:
         groups = [values, _velocity(values), values - _usual(values)]
     else:
-        centre, pose, size = _centred(values, real)
+        centre, size = jnp.nanmean(values, axis=2, keepdims=True), body_size(values, real)
+        pose = (values - centre) / size
         groups = [pose, _velocity(values) / size, _velocity(centre) / size, pose - _usual(pose)]
     return [each.reshape(*each.shape[:2], -1) for each in groups]
 
 
-def _centred(points: Values, real: Steps | None) -> tuple[Array, Array, Array]:
-    """Each step's centre, its points about that in body sizes, and the clip's body size."""
-    centre = jnp.nanmean(points, axis=2, keepdims=True)
-    squares = jnp.square(points - centre).sum(axis=3)
+def body_size(points: Values, real: Steps | None) -> Float[Array, "batch 1 1 1"]:
+    """How far a clip's points lie from their centre."""
+    squares = jnp.square(points - jnp.nanmean(points, axis=2, keepdims=True)).sum(axis=3)
     squares = squares if real is None else jnp.where(real[..., None], squares, jnp.nan)
     size = jnp.sqrt(jnp.nanmean(squares, axis=(1, 2)))[:, None, None, None]
-    size = jnp.where(size > 0, size, 1)
-    return centre, (points - centre) / size, size
+    return jnp.where(size > 0, size, 1)
 
 
 def _velocity(values: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 
@@ -13,7 +14,7 @@ from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
 from lcnn_jax.long_recordings.playback import Playback
 from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
 from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
-from lcnn_jax.model.enumerated.config import ModelConfig
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.reading.pixels import with_white_level
 from lcnn_jax.reading.read import Source, open_streams
@@ -22,6 +23,8 @@ from lcnn_jax.reading.versions import Corrections
 from lcnn_jax.runs.trained import Model, as_model
 
 _log = logging.getLogger(__name__)
+
+_USUAL_CHAIN_SCORE, _SHORTEST = 4, 0.3  # and the least share of a typical activity
 
 
 def timeline(
@@ -44,8 +47,8 @@ def timeline(
     """
     given = None if window is None else window_lengths(window)
     model = as_model(run)
-    if not isinstance(model.config, ModelConfig):
-        raise SettingError("timeline takes runs of lite, paper and resnet18, and not of auto")
+    if "features" in model.config.input.streams:
+        raise SettingError("timeline takes runs that were trained on video, and not on features")
     corrections = Corrections(model.config.preprocessing_version)
     recording = synchronise(*open_streams(rgb, depth, corrections), fps)
     for stream in model.config.input.streams:
@@ -83,8 +86,13 @@ def _label(
             windows.append(window)
             yield playback.clip(ticks)
 
-    predictions = model.predict(clips())
+    predictions = _at_the_pace_of(lengths, model).predict(clips())
     scores = [each.scores[each.label] for each in predictions]
+    if isinstance(model.config, ChainConfig):  # Its scores add up over time.
+        shares = [max(window.moving / lengths.typical, _SHORTEST) for window in windows]
+        scores = [
+            score / share / _USUAL_CHAIN_SCORE for score, share in zip(scores, shares, strict=True)
+        ]
     spans = [
         Labelled(predictions[index].label, scores[index], *windows[index].extent)
         for index in best_cover(windows, scores)
@@ -98,6 +106,17 @@ def _label(
         np.repeat(motion, np.diff(edges)),
         recording.clock,
     )
+
+
+def _at_the_pace_of(lengths: Lengths, model: Model) -> Model:
+    """A window's frames are ticks, and a typical activity keeps its number of steps."""
+    config, trained = model.config, model.description.lengths
+    if not isinstance(config, ChainConfig):
+        return model
+    steps = trained["frames"][1] / config.frames_per_step
+    if config.seconds_per_step and "seconds" in trained:
+        steps = trained["seconds"][1] / config.seconds_per_step
+    return replace(model, config=replace(config, frames_per_step=lengths.typical / steps))
 
 
 def _activities(

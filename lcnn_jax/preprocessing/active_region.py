@@ -61,8 +61,11 @@ class Subject(NamedTuple):
     distance: float
 
 
-def find_subject(depth: np.ndarray) -> Subject:
-    """Works with or without a background. If nothing moves, everything is the subject."""
+def find_subject(depth: np.ndarray, minor: float = _MINOR) -> Subject:
+    """Works with or without a background. If nothing moves, everything is the subject.
+
+    A region with less than `minor` of the busiest one's motion is no part of it.
+    """
     depth = np.where(depth > 0, depth, np.float32(np.inf))
     usual = np.sort(depth, axis=0)[len(depth) // 2]
     # Only coming nearer counts, so a hole that opens in a still surface is not motion.
@@ -73,7 +76,7 @@ def find_subject(depth: np.ndarray) -> Subject:
         return Subject(extent, extent.longer_side, float(np.median(depth[valid])))
     moved &= depth < _FARTHEST_MOTION * np.quantile(depth[moved], 0.4)
     motion = moved.sum(axis=0)
-    swept = _main_regions(motion)
+    swept = _main_regions(motion, minor)
     moving = depth[moved & swept]
     body = _still_body(usual, swept, np.quantile(moving, _ROOT))
     depths = np.concatenate([moving, np.repeat(usual[body], len(depth))])
@@ -83,7 +86,7 @@ def find_subject(depth: np.ndarray) -> Subject:
     return Subject(focus, extent.longer_side, float(np.median(depths)))
 
 
-def find_motion(rgb: np.ndarray, *, ignore_captions: bool = False) -> Box:
+def find_motion(rgb: np.ndarray, minor: float = _MINOR, *, ignore_captions: bool = False) -> Box:
     """The extent of what changes in a colour clip; the whole frame if nothing does."""
     frames = np.moveaxis(rgb[:: max(1, len(rgb) // 16)], -1, 1).astype(np.float32, order="C")
     frames -= frames.mean(axis=(2, 3), keepdims=True)  # auto-exposure is not motion
@@ -92,7 +95,7 @@ def find_motion(rgb: np.ndarray, *, ignore_captions: bool = False) -> Box:
     strongest = np.quantile(change.max(axis=0), 0.999)
     moved = change > max(strongest / 5, 5 * _median(change.ravel()), 2)
     motion = _without_captions(moved.sum(axis=0)) if ignore_captions else moved.sum(axis=0)
-    return _extent(_main_regions(motion)) if motion.any() else Box.whole(rgb)
+    return _extent(_main_regions(motion, minor)) if motion.any() else Box.whole(rgb)
 
 
 def frame_round(extent: Box, size: tuple[int, int], within: Box | None = None) -> Box:
@@ -117,11 +120,11 @@ def _without_captions(motion: np.ndarray) -> np.ndarray:
     return motion * np.isin(regions, regions[band : len(motion) - band])
 
 
-def _main_regions(motion: np.ndarray) -> np.ndarray:
+def _main_regions(motion: np.ndarray, minor: float) -> np.ndarray:
     """The pixels with motion, less isolated regions that have little of it."""
     regions, count = ndimage.label(ndimage.binary_dilation(motion > 0, _EIGHT_WAYS), _EIGHT_WAYS)
     totals = np.bincount(regions.ravel(), motion.ravel(), count + 1)
-    return (totals >= _MINOR * totals.max())[regions] & (motion > 0)
+    return (totals >= minor * totals.max())[regions] & (motion > 0)
 
 
 def _still_body(usual: np.ndarray, swept: np.ndarray, distance: float) -> np.ndarray:

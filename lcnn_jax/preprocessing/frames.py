@@ -18,7 +18,7 @@ from lcnn_jax.settings import Channel
 FRAMES_PER_INTERVAL = 2
 
 # Stored runs depend on these; see `reading/versions.py`.
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # The depth range that keeps its contrast, relative to the subject's own size.
 _SUBJECT_RELIEF = 0.25
 _LEAST_CONTRAST = 0.01
@@ -80,7 +80,7 @@ class FrameInput:
                 planes.append(_closeness(clip.frames("depth")[distinct], self)[..., None])
             else:
                 colour = _colour(clip.frames("rgb")[distinct], self)
-                planes.append(colour if channel == "colour" else (colour @ _LUMA)[..., None])
+                planes.append(colour if channel == "colour" else (colour @ LUMA)[..., None])
         if self.standardise:
             planes = [(each - each.mean()) / max(each.std(), _LEAST_CONTRAST) for each in planes]
         return np.concatenate(planes, axis=-1, dtype=np.float32)[repeats]
@@ -93,6 +93,12 @@ class FrameInput:
 
     def last_boundary(self, prepared: np.ndarray) -> int:
         return self.num_intervals
+
+    def doubts(self, prepared: np.ndarray) -> list[str]:
+        return []
+
+    def outlines(self, clip: Clip) -> dict[StreamName, np.ndarray]:
+        return {}
 
     def contract(self) -> dict[str, Any]:
         steps = [

@@ -1,13 +1,15 @@
 """What a model takes as input, apart from how it encodes and searches it."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from lcnn_jax.preprocessing.doubts import doubts
 from lcnn_jax.reading.clip import Clip, StreamName, require_clip
 from lcnn_jax.reading.versions import Corrections
+
+Outlines: TypeAlias = dict[StreamName, np.ndarray]
 
 
 class ModelInput(Protocol):
@@ -36,6 +38,12 @@ class ModelInput(Protocol):
     def last_boundary(self, prepared: np.ndarray) -> int:
         """The clip's end, in the unit of `Inference.boundaries`."""
 
+    def doubts(self, prepared: np.ndarray) -> list[str]:
+        """What preparing has shown to be amiss."""
+
+    def outlines(self, clip: Clip) -> Outlines:
+        """For drawing on a clip's own frames; see `Encoder.outlines`."""
+
     def contract(self) -> dict[str, Any]:
         """What someone without this package needs to know to make the same array."""
 
@@ -47,7 +55,8 @@ def as_read_for(clip: Clip, model_input: ModelInput) -> Clip:
     return clip.as_read_by(model_input.preprocessing_version)
 
 
-def warnings_for(clip: Clip, model_input: ModelInput) -> list[str]:
+def warnings_for(clip: Clip, model_input: ModelInput, prepared: np.ndarray) -> list[str]:
     """Reasons to doubt that the model sees the clip rightly."""
     corrections = Corrections(model_input.preprocessing_version, set(clip.corrections))
-    return corrections.warnings(clip.name) + doubts(clip, model_input.streams)
+    found = [f"{clip.name}: {cause}" for cause in model_input.doubts(prepared)]
+    return corrections.warnings(clip.name) + doubts(clip, model_input.streams) + found

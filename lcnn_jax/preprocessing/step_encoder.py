@@ -1,7 +1,7 @@
 """A user's own function from frames to a vector for each step."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,10 +9,8 @@ import jax
 import numpy as np
 
 from lcnn_jax.errors import SettingError, require_choice
-from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.reading.feature_values import as_features
-
-_STEPS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,10 @@ class StepEncoder:
                 digest.update(np.asarray(array).tobytes())
             object.__setattr__(self, "weights_hash", digest.hexdigest()[:32])
 
-    def encode(self, clip: Clip, positions: np.ndarray) -> np.ndarray:
-        """The values at these rising positions in the clip's source."""
+    def encode(self, batches: Iterable[np.ndarray], name: str) -> np.ndarray:
         given = () if self.weights is None else (self.weights,)
         pieces = []
-        for frames in clip.frames_at(self.stream, positions.astype(int), _STEPS_AT_ONCE):
+        for frames in batches:
             values = np.asarray(self.function(*given, frames))
             if values.shape[:1] != frames.shape[:1]:
                 raise SettingError(
@@ -54,4 +51,4 @@ class StepEncoder:
                     f"result has the shape {values.shape}"
                 )
             pieces.append(values)
-        return as_features(np.concatenate(pieces), f"{clip.name}, encoded")
+        return as_features(np.concatenate(pieces), f"{name}, encoded")

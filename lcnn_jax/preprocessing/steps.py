@@ -1,27 +1,54 @@
 """A clip as values at an even rate, however long it is. The chain head takes it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
 from lcnn_jax.errors import DataError
-from lcnn_jax.preprocessing.step_encoder import StepEncoder
 from lcnn_jax.preprocessing.timing import positions_at
-from lcnn_jax.reading.clip import Clip, StreamName
+from lcnn_jax.reading.clip import STREAM_NAMES, Clip, StreamName
+from lcnn_jax.settings import EncoderName
 
 # The first column of a prepared clip. In a training window it says what else a step may be.
 PADDING, STEP, ACTIVE = 0, 1, 2
 
+NOBODY = "nobody was found in its depth, so the model sees nothing of it"
 MOST_STEPS = 2**20
-_LONGEST_GAP = 8  # steps of missing values that are bridged
-_SHORTEST_BUCKET = 32
+LONGEST_GAP = 8  # steps of missing values that are bridged
+_SHORTEST_BUCKET, _STEPS_AT_ONCE = 32, 256
 _ACTIVE_MOTION = (0.03, 0.97)  # of all of a clip's, from its start
 _LOUD, _WIDEST_RATIO = 0.9, 6  # a quantile of deviations, and their ratio to a unit
+
+
+class Block(NamedTuple):
+    """Values of one kind at each step. The name is that of the encoder that treats them."""
+
+    name: EncoderName
+    shape: tuple[int, ...]
+
+
+class Encoder(Protocol):
+    """Turns one stream of a clip into values at each step. It learns nothing."""
+
+    @property
+    def stream(self) -> StreamName: ...
+
+    @property
+    def blocks(self) -> tuple[Block, ...]: ...
+
+    def check(self, clip: Clip) -> None:
+        """Raises the `DataError` that `encode` would, as far as that is cheap to know."""
+
+    def encode(self, clip: Clip, steps: int) -> list[np.ndarray]:
+        """`[steps, *shape]` for each block. NaN is missing."""
+
+    def outlines(self, clip: Clip, steps: int) -> Float[np.ndarray, "frames lines 2 2"]:
+        """What it saw in each kept frame: lines between `(x, y)` in shares of the frame, or NaN."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +59,8 @@ class StepInput:
     the steps to a power of two. Missing values are NaN.
     """
 
-    value_shape: tuple[int, ...]
+    encoders: tuple[Encoder, ...]
     value_names: tuple[str, ...]
-    encoder: StepEncoder | None
     frames_per_step: float
     seconds_per_step: float | None
     fewest_steps: int
@@ -43,28 +69,52 @@ class StepInput:
 
     @property
     def streams(self) -> tuple[StreamName, ...]:
-        return (self.encoder.stream if self.encoder else "features",)
+        needed = {each.stream for each in self.encoders}
+        return tuple(name for name in STREAM_NAMES if name in needed)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(block for each in self.encoders for block in each.blocks)
 
     @property
     def shape(self) -> tuple[None, int]:
-        return None, 1 + math.prod(self.value_shape)
+        return None, 1 + sum(math.prod(each.shape) for each in self.blocks)
 
     def check(self, clip: Clip) -> None:
-        self._count(clip)
-        if not self.encoder:
-            self._check_shape(self._in_order(clip).frames("features"), clip.name)
+        self.count(clip)
+        for each in self.encoders:
+            each.check(clip)
+
+    def encode(self, clip: Clip) -> list[np.ndarray]:
+        return [block for each in self.encoders for block in each.encode(clip, self.count(clip))]
 
     def prepare(self, clip: Clip) -> Float[np.ndarray, "steps 1+values"]:
-        values = values_at_steps(self._in_order(clip), self.encoder, self._count(clip))
-        self._check_shape(values, clip.name)
-        prepared = np.zeros((bucket(len(values)), self.shape[1]), np.float32)
-        prepared[: len(values)] = np.c_[np.full(len(values), STEP), values.reshape(len(values), -1)]
+        steps = self.count(clip)
+        blocks = [np.full(steps, STEP), *self.encode(clip)]
+        prepared = np.zeros((bucket(steps), self.shape[1]), np.float32)
+        prepared[:steps] = np.hstack([each.reshape(steps, -1) for each in blocks])
         return prepared
+
+    def split(self, values: Any) -> list[Any]:
+        """Each block in its own shape, from `[..., values]`."""
+        ends = np.cumsum([math.prod(each.shape) for each in self.blocks])
+        return [
+            values[..., end - math.prod(shape) : end].reshape(*values.shape[:-1], *shape)
+            for (_, shape), end in zip(self.blocks, ends, strict=True)
+        ]
+
+    def doubts(self, prepared: np.ndarray) -> list[str]:
+        blocks = zip(self.blocks, self.split(prepared[:1, 1:]), strict=True)
+        has_nobody = any(block.name == "pose" and np.isnan(own).all() for block, own in blocks)
+        return [NOBODY] if has_nobody else []
+
+    def outlines(self, clip: Clip) -> dict[StreamName, np.ndarray]:
+        return {each.stream: each.outlines(clip, self.count(clip)) for each in self.encoders}
 
     def for_training(self, prepared: np.ndarray) -> np.ndarray:
         """`training_steps` round the clip's motion. Beyond its ends, the end frames are held."""
         values = prepared[: self.last_boundary(prepared), 1:]
-        start, end = active_span(values)
+        start, end = active_span(self.split(values)[0])
         pace = max(1, 1.25 * (end - start) / self.training_steps)
         steps = (start + end) / 2 + pace * (
             np.arange(self.training_steps) + 0.5 - self.training_steps / 2
@@ -81,42 +131,22 @@ class StepInput:
         return int(np.count_nonzero(prepared[:, 0]))
 
     def contract(self) -> dict[str, Any]:
-        source = "what the run's encoder gives" if self.encoder else "the features"
         return {
             "axes": ["batch", "steps", "columns"],
-            "value_shape": self.value_shape,
+            "blocks": [each._asdict() for each in self.blocks],
             "value_names": self.value_names,
             "frames_per_step": self.frames_per_step,
             "seconds_per_step": self.seconds_per_step,
             "preparation": [
                 f"Cut the clip into {self.fewest_steps} or more equal steps of about that length.",
-                f"Average {source} over each step. Bridge gaps of up to {_LONGEST_GAP} steps.",
-                "Give each step a 1, and then its values in row order, with NaN for missing ones.",
+                f"Average features over each step, and bridge gaps of up to {LONGEST_GAP} steps.",
+                "Encode video as `lcnn_jax.prepare` does.",
+                "Give each step a 1, and then each block in row order, with NaN where missing.",
                 "Bring a batch's clips to one length with rows of 0.",
             ],
         }
 
-    def _in_order(self, clip: Clip) -> Clip:
-        """Programs save the same columns in different orders."""
-        if not self.value_names or clip.feature_names in ((), self.value_names):
-            return clip
-        places = {name: at for at, name in enumerate(clip.feature_names)}
-        if absent := [name for name in self.value_names if name not in places]:
-            raise DataError(
-                f"{clip.name}: has no features named {', '.join(map(repr, absent[:5]))}, which "
-                "the model takes; use the names that most training clips have"
-            )
-        values = clip.frames("features")[:, [places[name] for name in self.value_names]]
-        return replace(clip, features=values, feature_names=self.value_names)
-
-    def _check_shape(self, values: np.ndarray, name: str) -> None:
-        if values.shape[1:] != self.value_shape:
-            raise DataError(
-                f"{name}: has {_describe(values.shape[1:])} for each frame, but the model takes "
-                f"{_describe(self.value_shape)}"
-            )
-
-    def _count(self, clip: Clip) -> int:
+    def count(self, clip: Clip) -> int:
         steps = step_count(clip, self.frames_per_step, self.seconds_per_step)
         if steps > MOST_STEPS:
             raise DataError(f"{clip.name}: has over {MOST_STEPS:,} steps; cut it, or check its fps")
@@ -134,14 +164,14 @@ def bucket(steps: int) -> int:
     return max(_SHORTEST_BUCKET, 1 << (steps - 1).bit_length())
 
 
-def values_at_steps(clip: Clip, encoder: StepEncoder | None, count: int) -> np.ndarray:
-    """`[count, ...]`, for that many equal steps."""
-    if encoder:
-        values = encoder.encode(clip, positions_at(clip, (np.arange(count) + 0.5) / count))
-    else:
-        frames, edges = clip.frames("features"), positions_at(clip, np.arange(count + 1) / count)
-        values = _averaged(frames, edges * len(frames) / clip.source_frames)
-    return _bridged(values.reshape(count, -1)).reshape(values.shape).astype(np.float32)
+def step_positions(clip: Clip, steps: int) -> np.ndarray:
+    """The middle of each of that many equal steps, in source frames."""
+    return positions_at(clip, (np.arange(steps) + 0.5) / steps)
+
+
+def step_frames(clip: Clip, stream: StreamName, steps: int) -> Iterator[np.ndarray]:
+    """A frame for each step, in batches."""
+    return clip.frames_at(stream, step_positions(clip, steps).astype(int), _STEPS_AT_ONCE)
 
 
 def active_span(values: np.ndarray) -> tuple[int, int]:
@@ -167,33 +197,3 @@ def shared_units(deviations: np.ndarray) -> np.ndarray:
     """
     loud = np.quantile(deviations[deviations > 0], _LOUD) if deviations.any() else 0
     return np.clip(loud, deviations / _WIDEST_RATIO, deviations * _WIDEST_RATIO)
-
-
-def _averaged(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The mean of the known values between edges, over at least a frame's width."""
-    middles, widths = (edges[1:] + edges[:-1]) / 2, np.maximum(np.diff(edges), 1)
-    ends = np.stack([middles - widths / 2, middles + widths / 2]).clip(0, len(frames))
-    whole = ends.astype(int).clip(max=len(frames) - 1)
-    rest = (ends - whole).reshape(*ends.shape, *[1] * (frames.ndim - 1))
-
-    def integral(values: np.ndarray) -> np.ndarray:
-        up_to = np.cumsum(values, axis=0, dtype=np.float64)[whole] - (1 - rest) * values[whole]
-        return up_to[1] - up_to[0]
-
-    weights, totals = integral(~np.isnan(frames)), integral(np.nan_to_num(frames))
-    return np.divide(totals, weights, out=np.full_like(totals, np.nan), where=weights > 1e-3)
-
-
-def _bridged(values: np.ndarray) -> np.ndarray:
-    """Fills short gaps in each column along a straight line. Long ones stay missing."""
-    steps = np.arange(len(values))
-    for column in np.flatnonzero(np.isnan(values).any(axis=0) & ~np.isnan(values).all(axis=0)):
-        missing = np.isnan(values[:, column])
-        gaps, _ = ndimage.label(missing)
-        short = missing & (np.bincount(gaps)[gaps] <= _LONGEST_GAP)
-        values[short, column] = np.interp(steps[short], steps[~missing], values[~missing, column])
-    return values
-
-
-def _describe(shape: tuple[int, ...]) -> str:
-    return f"{shape[0]} points in {shape[1]}D" if len(shape) == 2 else f"{shape[0]} values"

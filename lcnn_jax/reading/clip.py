@@ -103,6 +103,10 @@ class Clip:
         """This clip, for which `reread(version)` gives the readings without those corrections."""
         return self._with(corrections=frozenset(corrections), _reread=reread)
 
+    def named(self, name: str) -> "Clip":
+        """Unlike `replace`, this keeps the clip's ties to its source."""
+        return self._with(name=name)
+
     def with_source(self, source: FrameSource) -> "Clip":
         """This clip, with a way to the frames between those that it keeps."""
         return self._with(_source=source)

@@ -65,7 +65,9 @@ class RunMetadata:
     @property
     def own_code(self) -> dict[str, Any]:
         """What the run records of a user's sub-network or encoder, by the name of its field."""
-        stored = {name: self.model[name] for name in OWN_CODE if self.model.get(name)}
+        stored = {
+            name: self.model[name] for name in OWN_CODE if isinstance(self.model.get(name), dict)
+        }
         return {name: each for name, each in stored.items() if each.get("name") not in BUILT_IN}
 
     def own_code_as_keywords(self) -> str:

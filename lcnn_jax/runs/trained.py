@@ -132,7 +132,8 @@ class Model:
     def _prepared(self, clip: Clip) -> _Prepared:
         model_input = self.config.input
         as_read = as_read_for(clip, model_input)
-        return _Prepared(as_read, model_input.prepare(as_read), warnings_for(clip, model_input))
+        inputs = model_input.prepare(as_read)
+        return _Prepared(as_read, inputs, warnings_for(clip, model_input, inputs))
 
     def _prediction(self, prepared: _Prepared, found: Inference, row: int) -> Prediction:
         clip, inputs, warnings = prepared

@@ -81,7 +81,7 @@ def prepared_clips(
                     f"{clip.name}: has colour and depth, but most clips have only {streams[0]}; "
                     "choose the channels to train on"
                 )
-            inputs = model_input.for_training(model_input.prepare(as_read))
+            inputs = model_input.for_training(prepared := model_input.prepare(as_read))
         except DataError as error:
             return error
         if config.has_frozen_stage:
@@ -89,7 +89,7 @@ def prepared_clips(
         prints = {stream: fingerprint(clip, stream) for stream in streams}
         seconds = clip.duration or np.nan
         record = ClipRecord(as_read.content_hash(streams), prints, clip.source_frames, seconds)
-        return inputs, record, warnings_for(clip, model_input)
+        return inputs, record, warnings_for(clip, model_input, prepared)
 
     with tempfile.TemporaryFile(dir=folder) as file:
         records, warnings, problems, shape = [], [], [], ()

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
+from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.sampling import usual_streams
 from lcnn_jax.encoders.resnet_weights import load_resnet18
 from lcnn_jax.encoders.subnetwork import Params
@@ -15,7 +16,6 @@ from lcnn_jax.model.inference import Config
 from lcnn_jax.reading.clip import PICTURE_STREAMS, Clip
 from lcnn_jax.runs.plain_settings import config_kind
 from lcnn_jax.settings import (
-    DEFAULT_FOR_FEATURES,
     DEFAULT_PRESET,
     USUAL_BUDGET,
     Budget,
@@ -25,6 +25,8 @@ from lcnn_jax.settings import (
 )
 from lcnn_jax.training.step_settings import step_settings
 
+FromClips: TypeAlias = Callable[[Sequence[Clip], Mapping[str, Any], Dataset | None], dict[str, Any]]
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -32,21 +34,21 @@ class Recipe:
 
     Attributes:
         model: makes its config from the number of classes and any changed fields.
-        from_clips: the fields that follow from a sample of the clips, given the changed ones.
+        from_clips: the fields that follow from a sample, the changed fields and the training set.
         learning: where it departs from the defaults of `TrainSettings`.
         frozen_weights: loads those that never learn, from a folder or else the hub.
         budget: how long it learns if the epochs are left open.
     """
 
     model: Callable[..., Config]
-    from_clips: Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]
+    from_clips: FromClips
     learning: Mapping[str, Any] = field(default_factory=dict)
     frozen_weights: Callable[[str | PathLike[str] | None], Params] | None = None
     budget: Budget = USUAL_BUDGET
 
 
-def _channels(colour: Channel) -> Callable[[Sequence[Clip], Mapping[str, Any]], dict[str, Any]]:
-    def from_clips(sample: Sequence[Clip], _: Mapping[str, Any]) -> dict[str, Any]:
+def _channels(colour: Channel) -> FromClips:
+    def from_clips(sample: Sequence[Clip], *_: Any) -> dict[str, Any]:
         streams = usual_streams(sample)
         if streams == ("features",):
             raise DataError(f"{sample[0].name}: has only features, which the preset auto takes")
@@ -86,13 +88,23 @@ RECIPES: dict[Preset, Recipe] = {
 }
 
 
-def default_preset(sample: Sequence[Clip], changes: Mapping[str, Any]) -> Preset:
-    needs_steps = usual_streams(sample) == ("features",) or changes.get("encoder")
-    return DEFAULT_FOR_FEATURES if needs_steps else DEFAULT_PRESET
+def default_preset(changes: Mapping[str, Any]) -> Preset:
+    """A setting that only an enumerated search has asks for `lite`."""
+    enumerated, chain = (
+        {each.name for each in fields(kind)} for kind in (ModelConfig, ChainConfig)
+    )
+    asks_for_lite = (
+        changes.keys() & (enumerated - chain) or changes.get("objective") == "algorithm1"
+    )
+    return "lite" if asks_for_lite else DEFAULT_PRESET
 
 
 def resolve_preset(
-    preset: Preset, num_classes: int, sample: Sequence[Clip], changes: Mapping[str, Any]
+    preset: Preset,
+    num_classes: int,
+    sample: Sequence[Clip],
+    changes: Mapping[str, Any],
+    training: Dataset | None = None,
 ) -> tuple[Config, TrainSettings]:
     """The preset for clips like these, with any field of either result changed."""
     require_choice("preset", preset, Preset)
@@ -107,7 +119,9 @@ def resolve_preset(
         raise SettingError(f"the preset {preset} has no setting {unused[0]}: leave it out")
     model = {name: value for name, value in changes.items() if name not in of_learning}
     learning = {name: value for name, value in changes.items() if name in of_learning}
-    config = recipe.model(num_classes=num_classes, **(recipe.from_clips(sample, model) | model))
+    config = recipe.model(
+        num_classes=num_classes, **(recipe.from_clips(sample, model, training) | model)
+    )
     settings = TrainSettings(**{**recipe.learning, **learning})
     config.check_training(settings)
     return config, settings

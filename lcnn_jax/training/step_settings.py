@@ -3,14 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lcnn_jax.errors import DataError
+from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.model.chain.config import MAX_STATES, ChainConfig
-from lcnn_jax.preprocessing.steps import active_span, step_count, values_at_steps
+from lcnn_jax.preprocessing.own_values import OwnValues
+from lcnn_jax.preprocessing.step_encoder import StepEncoder
+from lcnn_jax.preprocessing.steps import active_span
 from lcnn_jax.reading.clip import Clip
+from lcnn_jax.training.encoder_choice import candidate_encoders, choose_encoders
 
 _STEPS_A_SECOND, _USUAL_FPS = 15, 30
 # Where a typical clip would have fewer or more steps than these, they are made shorter or longer.
@@ -19,30 +23,37 @@ _CONTEXT = 1.5  # times the length of a long activity
 _MOST_TRAINING_STEPS = 256
 
 
-def step_settings(sample: Sequence[Clip], chosen: Mapping[str, Any]) -> dict[str, Any]:
+def step_settings(
+    sample: Sequence[Clip], chosen: Mapping[str, Any], training: Dataset | None
+) -> dict[str, Any]:
     """Fields of `ChainConfig`, but for those that are chosen."""
-    open_ended = {"value_shape": (1,), "training_steps": 2 * MAX_STATES}
+    open_ended = {"training_steps": 2 * MAX_STATES, "encoder": ("features",)}
+    open_ended |= candidate_encoders(sample, chosen)
     given = ChainConfig(num_classes=2, **{**open_ended, **chosen})  # refuses impossible choices
-    (stream,) = given.input.streams
-    if not (clips := [clip for clip in sample if stream in clip.streams]):
-        if sample and not given.encoder:
-            raise DataError(
-                f"{sample[0].name}: the preset auto takes features, or video through an encoder "
-                "of your own; for video alone, choose lite"
-            )
-        return open_ended  # Reading names the faults.
-    settings = _step_length(clips, chosen, given.states_per_class)
-    if open_ended.keys() <= chosen.keys():
-        return settings
-    lengths = settings["frames_per_step"], settings["seconds_per_step"]
-    encoded = [values_at_steps(clip, given.encoder, step_count(clip, *lengths)) for clip in clips]
+    if not (clips := [clip for clip in sample if set(given.input.streams) <= set(clip.streams)]):
+        return open_ended | {"value_shape": (1,)}  # Reading names the faults.
+    given = replace(given, **_step_length(clips, chosen, given.states_per_class))
+    if "training_steps" not in chosen or "encoder" not in chosen or "value_shape" not in chosen:
+        given = replace(given, **(choose_encoders(given, clips, chosen, training) | dict(chosen)))
+        given = replace(given, **(_from_values(given, clips) | dict(chosen)))
+    return {name: value for name, value in vars(given).items() if name != "num_classes"}
+
+
+def _from_values(config: ChainConfig, clips: list[Clip]) -> dict[str, Any]:
+    leading = config.input.encoders[0]
+    is_own = isinstance(leading, OwnValues)
+    if isinstance(leading, OwnValues):
+        leading = replace(leading, shape=(), names=())
+    encoded = [leading.encode(clip, config.input.count(clip))[0] for clip in clips]
     longest = np.quantile([np.ptp(active_span(values)) for values in encoded], 0.9)
-    steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * given.states_per_class)
-    shape = _commonest(each.shape[1:] for each in encoded)
-    alike = [clip for clip, each in zip(clips, encoded, strict=True) if each.shape[1:] == shape]
-    names = () if given.encoder else _commonest(clip.feature_names for clip in alike)
-    steps = 8 * math.ceil(steps / 8)
-    return settings | {"value_shape": shape, "value_names": names, "training_steps": steps}
+    steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * config.states_per_class)
+    settings: dict[str, Any] = {"training_steps": 8 * math.ceil(steps / 8)}
+    if is_own:
+        shape = settings["value_shape"] = _commonest(each.shape[1:] for each in encoded)
+        alike = [clip for clip, each in zip(clips, encoded, strict=True) if each.shape[1:] == shape]
+        if not isinstance(config.encoder, StepEncoder):
+            settings["value_names"] = _commonest(clip.feature_names for clip in alike)
+    return settings
 
 
 def _commonest(values: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -61,8 +61,8 @@ def train(
     Args:
         data: a built dataset's name, a folder of class folders, a manifest, or a `Dataset`.
         out: the run folder. It must be new or empty, or hold a run of this same call.
-        preset: the model and its way of learning. By default that of `init`, or else `lite`
-            for video and `auto` for features.
+        preset: the model and its way of learning. By default that of `init`, or else `auto`;
+            but `lite` if a setting is given that `auto` lacks.
         fold: the fold to hold out. Without it, a dataset with folds is trained on whole.
         init: a run whose sub-networks are the starting point.
         pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
@@ -80,9 +80,9 @@ def train(
     parent = None if init is None else as_model(init, **own_code)
     sample = sample_clips(training)
     chosen = changes | ({"preset": preset} if preset else {})
-    wanted = _with_defaults(chosen, default_preset(sample, changes), run, parent)
+    wanted = _with_defaults(chosen, default_preset(changes), run, parent)
     preset = wanted.pop("preset")
-    config, settings = resolve_preset(preset, len(training.classes), sample, wanted)
+    config, settings = resolve_preset(preset, len(training.classes), sample, wanted, training)
     settings = settings.for_clips(len(training), RECIPES[preset].budget)
     sharding = Sharding.of(settings.batch_size)
     if (count := jax.device_count()) > 1:

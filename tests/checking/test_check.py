@@ -82,7 +82,7 @@ def test_bad_rows_and_bad_files_are_listed_in_one_run(tmp_path, monkeypatch, cap
     problems = out.split("Problems:\n")[1]
     for cause in (cause for causes in rows.values() for cause in causes):
         assert len(re.findall(cause, problems)) == 1, cause
-    assert err == "error: clips.csv has 8 problems\n"
+    assert err.endswith("\nerror: clips.csv has 8 problems\n")
 
 
 def test_no_problem_is_left_off_a_long_list(tmp_path):
@@ -200,11 +200,11 @@ def test_a_spare_stream_is_no_problem_once_channels_are_chosen_or_outside_traini
 def test_the_sheet_shows_what_prepare_gives_under_any_class_name(tmp_path, recwarn):
     names = [r"$\not a formula{$", "挥手", "not UTF-8 \udce9"]
     data = dataset(*(clip(name, name, rgb=at, depth=at) for at, name in enumerate(names)))
-    report = lcnn_jax.check(data, sheet=tmp_path / "sheet.png")
-    video = lcnn_jax.prepare(data.examples[1].read(), config := lcnn_jax.ModelConfig.lite(2))
+    report = lcnn_jax.check(data, preset="lite", sheet=tmp_path / "sheet.png")
+    video = lcnn_jax.prepare(own := data.examples[1].read(), config := lcnn_jax.ModelConfig.lite(2))
     with Image.open(report.sheet) as image:
         drawn = image.convert("RGB").tobytes()
-    assert all(row.tobytes() in drawn for row in strip_picture(video, config.input))
+    assert all(row.tobytes() in drawn for row in strip_picture(own, video, config.input))
     assert not [warning for warning in recwarn if warning.category is UserWarning]
 
 

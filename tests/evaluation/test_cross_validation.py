@@ -169,8 +169,8 @@ def test_own_code_must_be_passed_again(run, trainings):
         training=description.training | {"loss": plain(own_loss)},
     )
     for change, cause in (
-        ({"subnetwork": None}, "OwnNetwork.* pass it as subnetwork="),
-        ({"subnetwork": OwnNetwork(4)}, "'size': 3"),
+        ({"subnetwork": None}, "from Python, with subnetwork=OwnNetwork"),
+        ({"subnetwork": OwnNetwork(4)}, "size=3"),
         ({"loss": None}, "own_loss.* pass it as loss="),
         ({"loss": print}, "the loss own_loss, not print"),
     ):

@@ -10,7 +10,7 @@ import lcnn_jax
 
 TINY = {"frame_size": (33, 35), "num_anchors": 6, "num_parts": 2, "frames_per_part": 5}
 PAPER = {"preset": "paper", "epochs": 6, "batch_size": 4, "network_rate": 0.01, **TINY}
-# The default preset, which `toy_run` has.
+# `toy_run` has these. They ask for `lite`, which alone has a frame size and anchors.
 SMALL = {"epochs": 6, "batch_size": 4, "frame_size": (16, 16), "num_anchors": 6, "num_parts": 2}
 SMALL_FLAGS = [
     *("--epochs", "6", "--batch-size", "4", "--frame-size", "16", "16"),

@@ -18,7 +18,7 @@ def gesture(label, seed, frames=None, idle=(0, 0)):
     frames = frames or int(random.integers(40, 60))
     route = np.array([(0, 0), *ROUTES[label], (0, 0)]) * random.uniform(0.4, 0.6)
     times = np.arange(-idle[0], frames + idle[1]) / (frames - 1)
-    body = np.array([(0, 0, 0), (0, 0.8, 0), (0, -0.9, 0.1), (0.3, 0, -0.1)]) + (0, 0, 3)
+    body = np.array([(0, 0, 3), (0, 0.8, 3), (0, -0.9, 3.1), (0.3, 0, 2.9)])
     joints = np.tile(body + random.normal(0, 0.3, 3), (len(times), 1, 1))
     for axis in (0, 1):
         joints[:, 3, axis] += np.interp(times, np.linspace(0, 1, len(route)), route[:, axis])

@@ -104,7 +104,7 @@ def test_sources_that_are_no_clip_are_named_with_the_cause(tmp_path):
             read_clip(depth=tmp_path / name)
     with pytest.raises(DataError, match="'': no such file"):
         read_clip("")
-    with pytest.raises(DataError, match="needs colour, depth or both"):
+    with pytest.raises(DataError, match="needs colour, depth or features"):
         read_clip()
 
 

@@ -176,7 +176,7 @@ CONSTANTS = [
     (module, name)
     for module in (active_region, prepare, resample)
     for name in vars(module)
-    if name.isupper() and name.startswith("_") and name not in NOT_OF_VERSION_1
+    if name.isupper() and name.startswith(("_", "LUMA")) and name not in NOT_OF_VERSION_1
 ]
 
 

@@ -206,8 +206,8 @@ def test_cross_validation(run, manifest, tmp_path):
     ("changes", "error", "message"),
     [
         ({"preset": "lite"}, DataError, "has only features, which the preset auto takes"),
-        ({"crop": False}, SettingError, "the preset auto has no setting crop"),
-        ({"objective": "algorithm1"}, SettingError, "per_class only"),
+        ({"preset": "auto", "num_anchors": 9}, SettingError, "auto has no setting num_anchors"),
+        ({"preset": "auto", "objective": "algorithm1"}, SettingError, "per_class only"),
         ({"num_parts": 200}, SettingError, "at most 256"),
     ],
 )

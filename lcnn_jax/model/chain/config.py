@@ -1,14 +1,25 @@
 """The settings of a model with the chain head."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
 import numpy as np
 
-from lcnn_jax.errors import SettingError, make_plain, require_choice, require_count, require_number
+from lcnn_jax.encoders.pixels import PixelEncoder
+from lcnn_jax.encoders.pose.encoder import PoseEncoder
+from lcnn_jax.errors import (
+    SettingError,
+    make_plain,
+    require_choice,
+    require_count,
+    require_flag,
+    require_number,
+)
+from lcnn_jax.preprocessing.own_values import OwnValues
 from lcnn_jax.preprocessing.step_encoder import StepEncoder
-from lcnn_jax.preprocessing.steps import MOST_STEPS, StepInput
+from lcnn_jax.preprocessing.steps import MOST_STEPS, Encoder, StepInput
 from lcnn_jax.reading.versions import PREPROCESSING_VERSION
-from lcnn_jax.settings import Precision, TrainSettings
+from lcnn_jax.settings import Channel, EncoderName, Precision, TrainSettings
 
 MAX_STATES = 256
 
@@ -17,13 +28,16 @@ MAX_STATES = 256
 class ChainConfig:
     """The preset `auto`'s model: frozen and hashable, so it can be a static argument of `jax.jit`.
 
-    `train` takes the shape, the length of a step and `training_steps` from the clips.
+    `train` takes the encoders, the length of a step and `training_steps` from the clips.
 
     Attributes:
         num_classes: how many activities there are.
-        value_shape: of one step: `(values,)` for plain numbers, or `(points, 2 or 3)` for joints.
+        encoder: any of `pose`, `pixels` and `features`; or a `StepEncoder` of your own.
+        channels: the video that `pixels` looks at.
+        people: how many people `pose` follows: 1, or 2 who act together.
+        crop: whether `pixels` keeps to the performer or the busiest region.
+        value_shape: of your own values: `(values,)`, or `(points, 2 or 3)` for joints.
         value_names: of those values or points. A clip that names its own is matched by them.
-        encoder: your own function that gives those values. None takes the clips' features.
         seconds_per_step: how long a step lasts.
         frames_per_step: likewise, where that is None or a clip has no frame rate.
         training_steps: how many steps round its motion training sees of each clip.
@@ -37,9 +51,12 @@ class ChainConfig:
     """
 
     num_classes: int
-    value_shape: tuple[int, ...]
+    encoder: tuple[EncoderName, ...] | StepEncoder = ("features",)
+    channels: tuple[Channel, ...] = ()
+    people: int = 1
+    crop: bool = True
+    value_shape: tuple[int, ...] = ()
     value_names: tuple[str, ...] = ()
-    encoder: StepEncoder | None = None
     seconds_per_step: float | None = None
     frames_per_step: float = 1.0
     training_steps: int = 48
@@ -54,7 +71,24 @@ class ChainConfig:
     @property
     def input(self) -> StepInput:
         """What the model takes."""
-        return StepInput(*(getattr(self, each.name) for each in fields(StepInput)))
+        settings = (getattr(self, each.name) for each in fields(StepInput)[1:])
+        return StepInput(tuple(self._encoders()), *settings)
+
+    def _encoders(self) -> Iterator[Encoder]:
+        """The first one's motion tells training where the activity is."""
+        if isinstance(self.encoder, StepEncoder):
+            yield OwnValues(self.value_shape, (), self.encoder)
+            return
+        if "features" in self.encoder:
+            yield OwnValues(self.value_shape, self.value_names, None)
+        channels = set(self.channels) if "pixels" in self.encoder else set()
+        follows = "pose" in self.encoder and self.crop
+        if "pose" in self.encoder:
+            yield PoseEncoder(self.people, with_pixels=follows and "depth" in channels)
+        if "depth" in channels and not follows:
+            yield PixelEncoder("depth", self.crop)
+        if channels - {"depth"}:
+            yield PixelEncoder("rgb", self.crop, is_grey="colour" not in channels)
 
     @property
     def has_frozen_stage(self) -> bool:
@@ -80,6 +114,8 @@ class ChainConfig:
             raise SettingError("the chain head learns with the objective per_class only")
 
     def __post_init__(self) -> None:
+        if isinstance(self.encoder, str):
+            object.__setattr__(self, "encoder", (self.encoder,))
         make_plain(self)
         require_count("num_classes", self.num_classes, least=2)
         for name in ("num_parts", "states_per_part", "feature_size"):
@@ -100,11 +136,26 @@ class ChainConfig:
                 raise SettingError(f"{name} must be a tuple of whole numbers, not {values!r}")
             for value in values:
                 require_count(name, value)
-        if not self.value_shape or self.value_shape[1:] not in ((), (2,), (3,)):
+        if self.value_shape[1:] not in ((), (2,), (3,)):
             raise SettingError(
                 f"value_shape must be (values,) or (points, 2 or 3), not {self.value_shape}"
             )
-        if len(self.value_names) not in (0, self.value_shape[0]):
-            raise SettingError(f"value_names must name all {self.value_shape[0]}, or none")
-        if not isinstance(self.encoder, StepEncoder | None):
-            raise SettingError("encoder must be a lcnn_jax.StepEncoder(function, stream)")
+        if len(self.value_names) not in (0, *self.value_shape[:1]):
+            raise SettingError("value_names must name all the values or points, or none")
+        self._check_encoders()
+
+    def _check_encoders(self) -> None:
+        require_count("people", self.people, most=2)
+        require_flag("crop", self.crop)
+        if not isinstance(self.channels, tuple):
+            raise SettingError(f"channels must be a tuple of names, not {self.channels!r}")
+        for name in self.channels:
+            require_choice("channels", name, Channel)
+        if isinstance(self.encoder, StepEncoder):
+            return
+        if not (isinstance(self.encoder, tuple) and self.encoder):
+            raise SettingError("encoder must be names, or a lcnn_jax.StepEncoder(function, stream)")
+        for encoder in self.encoder:
+            require_choice("encoder", encoder, EncoderName)
+        if "pixels" in self.encoder and not self.channels:
+            raise SettingError("the encoder pixels needs channels of video to look at")

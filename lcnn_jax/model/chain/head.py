@@ -13,7 +13,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lcnn_jax.decoding import best_path, soft_maximum
-from lcnn_jax.encoders import features
+from lcnn_jax.encoders import features, pixels
+from lcnn_jax.encoders.pose import encoder as pose
 from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.chain.config import ChainConfig
@@ -27,28 +28,33 @@ _SCORE_UNIT = 16
 _EQUAL_STEPS = 100  # of training, in which the states share a clip's motion equally
 _PACE, _UNEVEN_PACE, _SHIFT = 0.3, 0.1, 0.08
 _REST_PENALTY = 4
+_AUGMENT = {"features": features.augment, "pose": pose.augment, "pixels": pixels.augment}
 
 
 @partial(jax.jit, static_argnames="config")
 def init(key: Array, config: ChainConfig, pretrained: Params | None) -> Params:
-    return dict(Network(config).init(key, jnp.zeros((1, 1, *config.value_shape)), None, False))
+    blocks = [jnp.zeros((1, 1, *each.shape)) for each in config.input.blocks]
+    return dict(Network(config).init(key, blocks, None, False))
 
 
 def with_scale(
     params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: ChainConfig
 ) -> Params:
-    @jax.jit
-    def moments(inputs: Array) -> Array:
-        columns = features.columns(_values(inputs, config), None)
-        columns = jnp.where(inputs[..., :1] == PADDING, jnp.nan, columns)
+    def moments(values: Array, kinds: Array) -> Array:
+        columns = jnp.where(kinds == PADDING, jnp.nan, features.columns(values, None))
         # From its lowest value, so that a constant column has no variance at all.
         lowest = jnp.nanmin(columns, axis=1, keepdims=True)
         above = columns - lowest
         return jnp.stack([lowest[:, 0] + jnp.nanmean(above, axis=1), jnp.nanvar(above, axis=1)])
 
-    means, variances = np.concatenate([moments(each) for each in batches], axis=1)
-    scale = features.measure_scale(means, variances, labels, config.value_shape)
-    return params | {SCALE: scale._asdict()}
+    measure = jax.jit(
+        lambda batch: [moments(own, batch[..., :1]) for own in _blocks(batch, config)]
+    )
+    scales = {}
+    for index, pieces in enumerate(zip(*map(measure, batches), strict=True)):
+        (means, variances), shape = np.concatenate(pieces, 1), config.input.blocks[index].shape
+        scales[str(index)] = features.measure_scale(means, variances, labels, shape)._asdict()
+    return params | {SCALE: scales}
 
 
 def precompute(params: Params, inputs: Array, config: ChainConfig) -> Array:
@@ -63,7 +69,7 @@ def precompute(params: Params, inputs: Array, config: ChainConfig) -> Array:
 def search(params: Params, inputs: Array, labels: Array | None, config: ChainConfig) -> Inference:
     # Only trailing padding is left out: a training window's held frames count.
     real = jnp.cumsum((inputs[..., 0] != PADDING)[:, ::-1], axis=1)[:, ::-1] > 0
-    steps = step_scores(params, _values(inputs, config), real, config)
+    steps = step_scores(params, _blocks(inputs, config), real, config)
     table, lengths, optional = _log_odds(steps, config), real.sum(axis=1), config.chain < 0
     scores = soft_maximum(table, lengths=lengths[:, None], optional=optional) / _SCORE_UNIT
     labels = scores.argmax(axis=1) if labels is None else labels
@@ -87,10 +93,13 @@ def training_pass(
 ) -> TrainingPass:
     time_key, value_key, dropout_key = jax.random.split(key, 3)
     inputs = _retimed(time_key, batch.inputs) if settings.augment else batch.inputs
-    kinds, values = inputs[..., 0], _values(inputs, config)
-    if settings.augment:
-        values = features.augment(value_key, values, features.Scale(**params[SCALE]))
-    steps = step_scores(params, values, None, config, dropout_key)
+    kinds, blocks = inputs[..., 0], _blocks(inputs, config)
+    for index, (name, _) in enumerate(config.input.blocks if settings.augment else ()):
+        own_key, scale = jax.random.fold_in(value_key, index), params[SCALE][str(index)]
+        blocks[index] = _AUGMENT[name](
+            own_key, blocks[index], features.Scale(**scale), kinds == ACTIVE
+        )
+    steps = step_scores(params, blocks, None, config, dropout_key)
     table, optional = _log_odds(steps, config), config.chain < 0
     scores = soft_maximum(table, optional=optional) / _SCORE_UNIT
     # Beating rest is not what a hinge should ask: its zero lies between the two best classes.
@@ -103,8 +112,8 @@ def training_pass(
     return TrainingPass(pooled, scores, -likelihood.mean() / kinds.shape[1], {})
 
 
-def _values(inputs: Array, config: ChainConfig) -> Array:
-    return inputs[..., 1:].reshape(*inputs.shape[:2], *config.value_shape)
+def _blocks(inputs: Array, config: ChainConfig) -> list[Array]:
+    return config.input.split(inputs[..., 1:])
 
 
 def _log_odds(steps: StepScores, config: ChainConfig) -> Float[Array, "batch classes steps chain"]:

@@ -1,5 +1,6 @@
 """From the values at each step to the log-probability of each state there."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import flax.linen as nn
@@ -12,7 +13,7 @@ from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.precision import matmul_precision
 
-# The collection that holds a `features.Scale`.
+# The collection with a `features.Scale` for each block.
 SCALE = "scale"
 
 
@@ -47,15 +48,17 @@ class Network(nn.Module):
     config: ChainConfig
 
     @nn.compact
-    def __call__(self, values: Array, real: Array | None, train: bool) -> StepScores:
-        config = self.config
-        columns = features.columns(hold_last(values, real), real)
-        names, width = features.Scale._fields, columns.shape[-1]
-        scale = features.Scale(
-            *(self.variable(SCALE, name, jnp.ones, width).value for name in names)
-        )
+    def __call__(self, blocks: Sequence[Array], real: Array | None, train: bool) -> StepScores:
+        config, scaled = self.config, []
+        for index, values in enumerate(blocks):
+            own = features.columns(hold_last(values, real), real)
+            scale = self.variable(SCALE, str(index), _unit_scale, own.shape[-1]).value
+            scaled.append(features.scaled(own, features.Scale(**scale)))
+        # A block of many columns must not drown one of few.
+        fewest = min(each.shape[-1] for each in scaled)
+        columns = jnp.concatenate([each * (fewest / each.shape[-1]) ** 0.5 for each in scaled], -1)
         drop = nn.Dropout(config.dropout, broadcast_dims=(1,), deterministic=not train)
-        columns = drop(features.scaled(columns, scale))
+        columns = drop(columns)
         hidden = _Temporal(config, name="subnetwork")(columns, real)
         states = 1 + config.num_classes * config.states_per_class
         classify = nn.Dense(states, kernel_init=nn.initializers.normal(0.01), name="classifier")
@@ -64,9 +67,13 @@ class Network(nn.Module):
         return StepScores(scores[..., 0], by_class, hidden)
 
 
+def _unit_scale(columns: int) -> dict[str, Array]:
+    return dict.fromkeys(features.Scale._fields, jnp.ones(columns))
+
+
 def step_scores(
     params: Params,
-    values: Array,
+    blocks: Sequence[Array],
     real: Bool[Array, "batch steps"] | None,
     config: ChainConfig,
     key: Array | None = None,
@@ -74,7 +81,7 @@ def step_scores(
     """`real` is False in any padding. With a random key, dropout is applied."""
     with matmul_precision(config.precision):
         rngs = {} if key is None else {"dropout": key}
-        scores = Network(config).apply(params, values, real, key is not None, rngs=rngs)
+        scores = Network(config).apply(params, blocks, real, key is not None, rngs=rngs)
     return cast(StepScores, scores)
 
 

@@ -1,0 +1,1 @@
+"""Draws depth scenes, and trains the `pose` encoder on them. No recording takes part."""

@@ -1,0 +1,111 @@
+"""Everyone in each depth frame, with their joints. No frame depends on another."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from lcnn_jax.encoders.pose import networks
+from lcnn_jax.encoders.pose.networks import BODY_AREA, CELL, FRAME_SIDE, Finder, JointNetwork, Votes
+from lcnn_jax.encoders.pose.skeleton import JOINTS
+from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.preprocessing.lossy_depth import STRAY, is_lossy
+
+_MOST_PEOPLE = 4
+_AT_ONCE = 8  # frames or crops. One size needs one compilation, and this one fits the cache.
+_SAME_PERSON = np.array(
+    [0.2, 0.2, 0.25], np.float32
+)  # how far apart votes can be, in standing heights
+_LEAST_SUPPORT = 0.025  # of the votes that a whole body would have
+
+
+class Detections(NamedTuple):
+    """In the terms of `networks`.
+
+    Attributes:
+        frames: the index of each one's frame, rising.
+        boxes: where the finder saw someone.
+        confidences: that it is a person, from 0 to 1.
+        places: the joints.
+        errors: how far off each joint is likely to be, in standing heights.
+    """
+
+    frames: Int[np.ndarray, " detections"]
+    boxes: Float[np.ndarray, "detections 4"]
+    confidences: Float[np.ndarray, " detections"]
+    places: Float[np.ndarray, "detections joints 3"]
+    errors: Float[np.ndarray, "detections joints"]
+
+
+def standard_size(height: int, width: int) -> tuple[int, int]:
+    scale = FRAME_SIDE / max(height, width)
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
+def detect(params: Params, depth: np.ndarray) -> Detections:
+    """From raw frames of any size and unit."""
+    frames = _log_depth(depth)
+    boxes, support = (
+        np.concatenate(each)[: len(frames)]
+        for each in zip(*(_find(params, frames[at]) for at in _batches(len(frames))), strict=True)
+    )
+    indices, ranks = np.nonzero(support > _LEAST_SUPPORT)
+    boxes, support = boxes[indices, ranks], support[indices, ranks]
+    results = [_locate(params, frames[indices[at]], boxes[at]) for at in _batches(len(boxes))]
+    nothing = np.empty(0), np.empty((0, len(JOINTS), 3)), np.empty((0, len(JOINTS)))
+    person, places, errors = (
+        np.concatenate(each, dtype=np.float32)[: len(boxes)]
+        for each in zip(nothing, *results, strict=True)
+    )
+    return Detections(indices, boxes, person * np.tanh(support / 0.15), places, errors)
+
+
+def _log_depth(depth: np.ndarray) -> np.ndarray:
+    if (size := standard_size(*depth.shape[1:])) != depth.shape[1:]:
+        rows, columns = (
+            ((np.arange(new) + 0.5) * old / new).astype(int)
+            for new, old in zip(size, depth.shape[1:], strict=True)
+        )
+        depth = depth[:, rows][:, :, columns]
+    least = STRAY * depth.max() if is_lossy(depth[:: 1 + len(depth) // 4]) else 0
+    return np.log(np.where(depth > least, depth, np.float32(np.nan)), dtype=np.float32)
+
+
+def _batches(count: int) -> np.ndarray:
+    return np.arange(count + -count % _AT_ONCE).reshape(-1, _AT_ONCE).clip(max=count - 1)
+
+
+@jax.jit
+def _find(params: Params, frames: Array) -> tuple[Array, Array]:
+    with jax.default_matmul_precision("highest"):
+        votes = Finder().apply({"params": params["finder"]}, frames)
+        return jax.vmap(_count_votes)(votes)  # type: ignore[arg-type]
+
+
+def _count_votes(votes: Votes) -> tuple[Array, Array]:
+    """The boxes on which most cells agree, each with its share of a whole body's votes."""
+
+    def next_person(weights: Array, _: Any) -> tuple[Array, tuple[Array, Array]]:
+        box = votes.boxes[weights.argmax()]
+        for _ in range(3):
+            apart = networks.from_box(votes.boxes[:, :3], box) / _SAME_PERSON
+            distance = jnp.square(apart).sum(axis=1)
+            agreeing = weights * (1 - distance / 2).clip(0)
+            box += (agreeing[:, None] * (votes.boxes - box)).sum(axis=0) / agreeing.sum().clip(1e-9)
+        own = jnp.where(distance < 2, weights, 0)
+        return weights - own, (box, own.sum() * CELL**2 / (BODY_AREA * jnp.exp(2 * box[3])))
+
+    weights = jnp.square(jax.nn.sigmoid(votes.logits))
+    return jax.lax.scan(next_person, weights, length=_MOST_PEOPLE)[1]
+
+
+@jax.jit
+def _locate(params: Params, frames: Array, boxes: Array) -> tuple[Array, Array, Array]:
+    with jax.default_matmul_precision("highest"):
+        crops = jax.vmap(networks.crop)(frames, boxes)
+        found = JointNetwork().apply({"params": params["joints"]}, crops)
+    assert isinstance(found, networks.Joints)
+    places = networks.to_frame(found.points, boxes)
+    return jax.nn.sigmoid(found.person), places, jnp.exp(found.log_errors)
