@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import lcnn_jax
 from lcnn_jax.command.options import add_command
-from lcnn_jax.settings import DEFAULT_PRESET, Preset
+from lcnn_jax.settings import Preset
 
 
 def register(commands: Any) -> None:
@@ -14,7 +14,8 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
     )
-    parser.add_argument("--preset", choices=get_args(Preset), default=DEFAULT_PRESET)
+    # These clips never rest, and there `lite` finds the boundaries better than `auto`.
+    parser.add_argument("--preset", choices=get_args(Preset), default="lite", help="default: lite")
 
 
 def demo(options: Namespace) -> None:

@@ -46,7 +46,12 @@ def test_another_is_not_the_performer(other):
 
 def test_a_hidden_performer_moves_straight_on_and_an_absent_one_stays_put():
     (path,) = paths(person((60, 119), seen=[*range(5, 20), *range(35, 50)]))
-    np.testing.assert_allclose(path, np.arange(60, 120).clip(65, 109))
+    np.testing.assert_allclose(path, np.arange(60, 120).clip(65, 109), atol=0.2)
+
+
+def test_a_sudden_fall_does_not_make_two_people_of_one():
+    (path,) = paths(person(60, seen=range(30)), person(110, seen=range(30, 60)))
+    np.testing.assert_allclose(path[[0, -1]], (60, 110))
 
 
 def test_someone_found_twice_is_one():

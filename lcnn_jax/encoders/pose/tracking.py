@@ -34,6 +34,7 @@ class Track(NamedTuple):
 def performers(found: Detections, frames: int, width: int) -> list[Track]:
     """The performer, and then anyone who acts with them. Empty if there is nobody."""
     links = [each for each in _linked(found) if _is_a_person(found.confidences[each], frames)]
+    links = _rejoined(found, links)
     links.sort(key=lambda each: -_prominence(found, each, width))
     tracks = [_track(found, each, frames) for each in links[:4]]
     return tracks[:1] + [each for each in tracks[1:] if _act_together(tracks[0], each)][:1]
@@ -76,6 +77,21 @@ def _linked(found: Detections) -> list[list[int]]:
         tracks += started
         current += started
     return tracks
+
+
+def _rejoined(found: Detections, tracks: list[list[int]]) -> list[list[int]]:
+    """A fall can break a track. One that starts near where another has ended carries that on."""
+    joined: list[list[int]] = []
+    for track in tracks:
+        for earlier in joined:
+            end, start = found.places[[earlier[-1], track[0]]][:, TORSO].mean(axis=1)
+            has_ended = found.frames[earlier[-1]] < found.frames[track[0]]
+            if has_ended and _distance(end, start, found.boxes[track[0], 3]) < _FARTHEST:
+                earlier += track
+                break
+        else:
+            joined.append(track)
+    return joined
 
 
 def _is_a_person(confidences: np.ndarray, frames: int) -> bool:
