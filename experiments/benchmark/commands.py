@@ -77,7 +77,7 @@ def trained_run(kind: Kind, scratch: Path) -> Path:
     """The default preset after one epoch on a few files."""
     manifest, _ = write_files(kind, DISTINCT_FILES, scratch)
     run = scratch / f"run-{kind.stream}"
-    _User(scratch).lcnn("train", manifest, "--out", run, "--epochs", 1)
+    _User(scratch).lcnn("train", manifest, "--out", run, "--epochs", 1, "--preset", "lite")
     return run
 
 

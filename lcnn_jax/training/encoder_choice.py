@@ -121,7 +121,8 @@ def _trial_examples(training: Dataset) -> list[Example]:
 
 def _summaries(blocks: list[np.ndarray]) -> list[np.ndarray]:
     """Each block's mean and spread in a few slots of the activity. The joints come first."""
-    joints = np.nan_to_num(blocks[0] - blocks[0][:, : len(JOINTS)].mean(axis=1, keepdims=True))
+    centre = blocks[0][:, : len(JOINTS)].mean(axis=1, keepdims=True)
+    joints = np.nan_to_num(np.concatenate([blocks[0] - centre, centre - centre.mean(axis=0)], 1))
     start, end = active_span(blocks[0])
     slots = np.linspace(start, end - 1, 4 * _SLOTS).round().astype(int).reshape(_SLOTS, -1)
     summaries = []
