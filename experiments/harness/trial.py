@@ -11,6 +11,7 @@ from experiments.harness.plan import Trial
 from experiments.harness.record import UNCHANGED, Record
 from experiments.synthetic.perturbations import perturbed
 from lcnn_jax.data.dataset import Dataset
+from lcnn_jax.encoders.pose.encoder import remembered_detections
 from lcnn_jax.runs.folder import RunFolder
 from lcnn_jax.runs.trained import Model
 
@@ -60,6 +61,7 @@ def _seconds_per_clip(model: Model, test: Dataset) -> float:
     model.predict(clips[:1])  # compiles
     seconds = []
     for clip in clips:
+        remembered_detections.cache_clear()  # Scoring has met these clips.
         started = time.perf_counter()
         model.predict([clip])
         seconds.append(time.perf_counter() - started)

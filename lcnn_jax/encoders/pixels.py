@@ -21,8 +21,9 @@ from lcnn_jax.reading.clip import Clip, StreamName
 _SIDE, _CELLS, _DIRECTIONS = 48, 6, 8
 _RELIEF = 0.25  # the range of depth that keeps its contrast, in the subject's sizes
 _MINOR = 0.4  # of the busiest region's motion: anything less is stray
-# Augmentation: in cells, as a ratio's log, and the share of clips that get another's corner.
-_SHIFT, _ZOOM, _STRAY = 0.5, 0.15, 0.3
+# Augmentation: in cells, as a ratio's log, and the share of clips that may get another's corner.
+_SHIFT, _ZOOM, _STRAY = 0.5, 0.15, 0.6
+_OF_THE_SPREAD = 0.3  # A cell's usual level tells more than a joint's usual place does.
 
 
 class View(NamedTuple):
@@ -105,10 +106,10 @@ def augment(key: Array, cells: Array, scale: features.Scale, is_active: Array) -
 
     y, x, chance = jax.random.uniform(stray_key, (3, len(cells), 1, 1, 1, 1), minval=-1)
     is_stray = (y * places[:, None, None] > 0.9) & (x * places[:, None] > 0.9)
-    is_stray &= chance > 1 - 4 * _STRAY
+    is_stray &= chance > 1 - 2 * _STRAY
     cells = jnp.where(is_stray, jnp.roll(cells, (1, 5, 2, 2), (0, 1, 2, 3)), cells)
     flat = cells.reshape(*cells.shape[:2], -1)
-    steady = scale._replace(spread=scale.spread * 0.3)
+    steady = scale._replace(spread=scale.spread * _OF_THE_SPREAD)
     return features.augment(flat_key, flat, steady, is_active).reshape(cells.shape)
 
 
@@ -129,9 +130,8 @@ def _edges_and_motion(images: np.ndarray, change: np.ndarray) -> list[np.ndarray
     down, across = np.gradient(images, axis=(1, 2))
     strength = np.hypot(down, across) + 1e-6
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32)[:, None, None]
-    agreement = (np.cos(angles) * across[:, None] + np.sin(angles) * down[:, None]) / strength[
-        :, None
-    ]
+    along = np.cos(angles) * across[:, None] + np.sin(angles) * down[:, None]
+    agreement = along / strength[:, None]
     # Faint edges, such as a finger's before the palm, count nearly as much as outlines.
     edges = (3.4 * agreement - 2.4).clip(0) * np.tanh(strength / 0.03)[:, None]
     moved = np.tanh(change / 0.1)

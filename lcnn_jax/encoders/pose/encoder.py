@@ -78,7 +78,7 @@ def tracks_in(clip: Clip, steps: int) -> list[Track]:
     """The performer at each step, and then anyone who acts with them."""
     pieces, first = [], 0
     for frames in step_frames(clip, "depth", steps):
-        found = _detect(_ByContent(frames))
+        found = remembered_detections(_ByContent(frames))
         pieces.append(found._replace(frames=first + found.frames))
         first += len(frames)
     found = Detections(*map(np.concatenate, zip(*pieces, strict=True)))
@@ -98,7 +98,7 @@ class _ByContent:
 
 
 @lru_cache(maxsize=_KEPT_BATCHES)
-def _detect(key: _ByContent) -> Detections:
+def remembered_detections(key: _ByContent) -> Detections:
     return detect(load_weights(), key.held.pop())
 
 
