@@ -10,7 +10,7 @@ demo: install
 	$(BIN)/lcnn demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The wheel, in a new environment and away from the checkout, with no extra that it can do without.
 test-wheel: install

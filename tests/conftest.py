@@ -22,6 +22,12 @@ def pytest_configure(config):
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
+def pytest_collection_modifyitems(items):
+    """Quick files come last, so that the workers end together."""
+    quick = ("builders", "checking", "data", "drawing", "preprocessing", "reading", "support")
+    items.sort(key=lambda item: item.path.parent.name in quick)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("LCNN_TEST_DATA")

@@ -61,7 +61,7 @@ class Subject(NamedTuple):
     distance: float
 
 
-def find_subject(depth: np.ndarray, minor: float = _MINOR) -> Subject:
+def find_subject(depth: np.ndarray, minor: float | None = None) -> Subject:
     """Works with or without a background. If nothing moves, everything is the subject.
 
     A region with less than `minor` of the busiest one's motion is no part of it.
@@ -86,7 +86,9 @@ def find_subject(depth: np.ndarray, minor: float = _MINOR) -> Subject:
     return Subject(focus, extent.longer_side, float(np.median(depths)))
 
 
-def find_motion(rgb: np.ndarray, minor: float = _MINOR, *, ignore_captions: bool = False) -> Box:
+def find_motion(
+    rgb: np.ndarray, minor: float | None = None, *, ignore_captions: bool = False
+) -> Box:
     """The extent of what changes in a colour clip; the whole frame if nothing does."""
     frames = np.moveaxis(rgb[:: max(1, len(rgb) // 16)], -1, 1).astype(np.float32, order="C")
     frames -= frames.mean(axis=(2, 3), keepdims=True)  # auto-exposure is not motion
@@ -120,11 +122,11 @@ def _without_captions(motion: np.ndarray) -> np.ndarray:
     return motion * np.isin(regions, regions[band : len(motion) - band])
 
 
-def _main_regions(motion: np.ndarray, minor: float) -> np.ndarray:
+def _main_regions(motion: np.ndarray, minor: float | None) -> np.ndarray:
     """The pixels with motion, less isolated regions that have little of it."""
     regions, count = ndimage.label(ndimage.binary_dilation(motion > 0, _EIGHT_WAYS), _EIGHT_WAYS)
     totals = np.bincount(regions.ravel(), motion.ravel(), count + 1)
-    return (totals >= minor * totals.max())[regions] & (motion > 0)
+    return (totals >= (minor or _MINOR) * totals.max())[regions] & (motion > 0)
 
 
 def _still_body(usual: np.ndarray, swept: np.ndarray, distance: float) -> np.ndarray:

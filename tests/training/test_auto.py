@@ -197,8 +197,10 @@ def test_a_report_draws_the_mistakes(model, tmp_path):
     assert (tmp_path / "report.html").read_text().count("data:image/jpeg") == 6 * 2
 
 
-def test_cross_validation(run, manifest, tmp_path):
-    result = lcnn_jax.cross_validate(run, manifest, out=tmp_path / "folds", folds=2)
+def test_cross_validation(run, tmp_path):
+    # Each fold trains on as many clips as the run did, and so needs no compilation.
+    data = toy_joints.dataset(train=range(16), test=())
+    result = lcnn_jax.cross_validate(run, data, out=tmp_path / "folds", folds=2)
     assert result.accuracy > 0.9
 
 
