@@ -3,14 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 WHEEL_TESTS := tests/command tests/data tests/reading tests/runs/test_stored.py tests/test_guide.py \
 	tests/test_packaging.py tests/builders/test_merged.py
+# These start other processes, or try the experiments.
+SLOW_TESTS := tests/training/test_scale_out.py tests/runs/test_crashes.py \
+	tests/builders/test_beam.py tests/experiments
 
-.PHONY: demo test test-wheel test-lowest lint install
+.PHONY: demo test test-slow test-wheel test-lowest lint install
 
 demo: install
 	$(BIN)/lcnn demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(addprefix --ignore=,$(SLOW_TESTS))
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(SLOW_TESTS)
 
 # The wheel, in a new environment and away from the checkout, with no extra that it can do without.
 test-wheel: install
