@@ -33,6 +33,7 @@ GROUPS = {
     "startup": "`lcnn predict` on one file, and `lcnn --help` (likewise)",
     "lists": "compilations and memory of `model.predict` (likewise)",
     "decoding": "the chain's dynamic program on long tables against short ones (likewise)",
+    "colour": "`video` from file to features against transformers, with its download (likewise)",
     "scale": "training on 8,610 clips against 861, with 6 GB of scratch (likewise)",
 }
 

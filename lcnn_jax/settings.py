@@ -9,7 +9,7 @@ from lcnn_jax.errors import make_plain, require_choice, require_count, require_f
 
 Preset = Literal["auto", "lite", "paper", "resnet18"]
 Channel = Literal["grey", "colour", "depth"]
-EncoderName = Literal["pose", "pixels", "features"]
+EncoderName = Literal["pose", "video", "pixels", "features"]
 DropoutPlace = Literal["inputs", "outputs"]
 Precision = Literal["highest", "tensorfloat32", "bfloat16"]
 Loss = Literal["softmax", "svm", "radius_margin", "radius_margin_l2"]

@@ -15,10 +15,11 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """All workers and their commands share one compilation cache, which is not the user's."""
+    """All workers and their commands share caches, which are not the user's."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()
         config.add_cleanup(lambda: shutil.rmtree(folder))
+        os.environ["LCNN_CACHE_DIR"] = str(Path(folder, "lcnn"))
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 

@@ -32,7 +32,7 @@ class _User:
     """Runs commands with a cache folder of its own, which is empty at first."""
 
     def __init__(self, scratch: Path) -> None:
-        self._environment = os.environ | {"XDG_CACHE_HOME": tempfile.mkdtemp(dir=scratch)}
+        self._environment = os.environ | {"LCNN_CACHE_DIR": tempfile.mkdtemp(dir=scratch)}
         self._environment.pop("JAX_COMPILATION_CACHE_DIR", None)
 
     def lcnn(self, *arguments: object) -> _Finished:

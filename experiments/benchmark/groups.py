@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments.benchmark import cases, chain_growth, commands, growth
+from experiments.benchmark import cases, chain_growth, colour, commands, growth
 from experiments.benchmark.commands import Finding
 from experiments.benchmark.contenders import Case
 from experiments.benchmark.epochs import epoch_case, feeding_case, stored_clips
@@ -86,5 +86,6 @@ FINDINGS: dict[str, Callable[[Plan], list[Finding]]] = {
     "startup": lambda plan: commands.startup(plan.scratch, 1 if plan.quick else 5),
     "lists": lambda plan: growth.lists(plan.scratch, 20 if plan.quick else 200),
     "decoding": lambda plan: chain_growth.decoding(1 if plan.quick else 15),
+    "colour": lambda plan: colour.file_to_features(plan.scratch, 1 if plan.quick else 12),
     "scale": lambda plan: [growth.training_set(plan.scratch, 16 if plan.quick else 861)],
 }

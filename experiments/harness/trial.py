@@ -1,9 +1,11 @@
 """Trains and scores one run, or does what is left of that."""
 
+import os
 import statistics
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import lcnn_jax
 from experiments.hardware import hardware_name
@@ -11,7 +13,6 @@ from experiments.harness.plan import Trial
 from experiments.harness.record import UNCHANGED, Record
 from experiments.synthetic.perturbations import perturbed
 from lcnn_jax.data.dataset import Dataset
-from lcnn_jax.encoders.pose.encoder import remembered_detections
 from lcnn_jax.runs.folder import RunFolder
 from lcnn_jax.runs.trained import Model
 
@@ -58,11 +59,10 @@ def _seconds_per_clip(model: Model, test: Dataset) -> float:
     """The median over clips from all through the test side, predicted one at a time."""
     examples = test.examples[:: max(1, len(test) // _TIMED_CLIPS)][:_TIMED_CLIPS]
     clips = [example.read() for example in examples]
-    model.predict(clips[:1])  # compiles
     seconds = []
     for clip in clips:
-        remembered_detections.cache_clear()  # Scoring has met these clips.
         started = time.perf_counter()
-        model.predict([clip])
+        with patch.dict(os.environ, LCNN_CACHE_GB="0"):  # Scoring has met these clips.
+            model.predict([clip])
         seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)
+    return statistics.median(seconds)  # which leaves out the one that compiles

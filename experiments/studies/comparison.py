@@ -1,7 +1,7 @@
 """The presets side by side on one dataset: accuracy, time, and robustness."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -13,6 +13,7 @@ from experiments.harness.report import Report, accuracy_cells
 from experiments.harness.summary import Summary
 from experiments.synthetic.perturbations import change_speed, cluttered, rescale_depth, shift
 from lcnn_jax.command.options import add_source
+from lcnn_jax.reading.clip import Clip
 from lcnn_jax.settings import Preset
 
 _PROBES = {
@@ -42,7 +43,13 @@ def comparison_parser(module: str, description: str | None) -> ArgumentParser:
 
 
 def compare_presets(
-    options: Namespace, name: str, title: str, *, robustness: bool = False, **defaults: Any
+    options: Namespace,
+    name: str,
+    title: str,
+    *,
+    robustness: bool = False,
+    probes: Mapping[str, Callable[[Clip], Clip]] | None = None,
+    **defaults: Any,
 ) -> None:
     """Train each preset on the named dataset, and report.
 
@@ -51,13 +58,17 @@ def compare_presets(
         name: of the dataset's builder.
         title: of the report.
         robustness: also test on changed clips, and retrain on cluttered ones.
+        probes: changes under which the test clips are also scored.
         **defaults: settings that the flags may change.
     """
     experiment = arguments.experiment_of(options, name)
     data = Recipe.built(name, options.source, options.data_dir)
     settings = defaults | arguments.settings_of(options)
     presets = list(dict.fromkeys(options.presets))
-    variants = [Variant(preset, data, preset, settings, timed=True) for preset in presets]
+    variants = [
+        Variant(preset, data, preset, settings, timed=True, probes=probes or {})
+        for preset in presets
+    ]
     if robustness:
         variants = [replace(variant, probes=_PROBES) for variant in variants] + [
             Variant(f"{preset}-cluttered", data.then(cluttered), preset, settings)
@@ -67,7 +78,7 @@ def compare_presets(
         summaries = experiment.run(variants)
         report = Report(title, data.open())
         report.conditions(variants, summaries.values())
-        report.table([_row(preset, summaries[preset]) for preset in presets])
+        report.table([_row(each, summaries[each], probes or ()) for each in presets])
         report.text(
             "Training is the wall time of one run, with preparation and compilation. Prediction",
             "is the median time to prepare and label a single clip that has been read.",
@@ -78,12 +89,13 @@ def compare_presets(
         experiment.publish(report, results)
 
 
-def _row(preset: str, summary: Summary) -> dict[str, Any]:
+def _row(preset: str, summary: Summary, probes: Iterable[str]) -> dict[str, Any]:
     assert summary.seconds_per_clip is not None
     minutes, seconds = divmod(round(summary.training_seconds), 60)
     return {
         "Preset": preset,
         **accuracy_cells(summary),
+        **{probe: summary.accuracy(probe) for probe in probes},
         "Training": f"{minutes} min {seconds} s" if minutes else f"{seconds} s",
         "Prediction": f"{1000 * summary.seconds_per_clip:.0f} ms",
     }

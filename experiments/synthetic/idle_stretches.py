@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.synthetic.perturbations import clutter
 from lcnn_jax.data.dataset import Example
-from lcnn_jax.reading.clip import StreamName
+from lcnn_jax.reading.clip import Clip, StreamName, key_positions, nearest
 from lcnn_jax.reading.read import read_clip
 
 _PAUSE_FRAMES = (10, 30)
@@ -110,6 +110,23 @@ def _paused(frames: np.ndarray, random: Random) -> np.ndarray:
 def _after_change(length: int, random: Random) -> np.ndarray:
     """0 and then 1. In two stretches of three, the change is at one end."""
     return (np.arange(length) >= random.integers(-length, 2 * length)).astype(int)
+
+
+def with_idle_colour(clip: Clip, seed: int = 0) -> Clip:
+    """The clip's length again at each end: its outermost frames back and forth, with noise."""
+    count, random = clip.source_frames, np.random.default_rng(seed)
+    sway = back_and_forth(np.arange(min(3, count)), count)
+    shown = np.concatenate([sway[::-1], np.arange(count), count - 1 - sway])
+
+    def noisy(frames: np.ndarray) -> np.ndarray:
+        return (frames + random.integers(-2, 3, frames.shape, np.int16)).clip(0, 255).astype("u1")
+
+    frames = next(clip.frames_at("rgb", np.arange(count), count))
+    fps = count / clip.duration if clip.duration else None
+    longer = read_clip(noisy(frames[shown]), fps=fps)
+    wanted = shown[key_positions(len(shown), longer.duration)]
+    keys = np.stack(list(clip.key_frames()))[nearest(key_positions(count, clip.duration), wanted)]
+    return longer.holding_keys(noisy(keys))
 
 
 def back_and_forth(frames: np.ndarray, length: int) -> np.ndarray:

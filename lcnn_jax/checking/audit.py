@@ -28,6 +28,7 @@ def check(
     sheet: str | PathLike[str] | None = None,
     force: bool = False,
     data_dir: Path | None = None,
+    pretrained: str | PathLike[str] | None = None,
     **changes: Any,
 ) -> Report:
     """Read and prepare every clip, and report every problem instead of raising it.
@@ -39,6 +40,7 @@ def check(
             a name. None draws nothing.
         force: replace the file `sheet` if it exists.
         data_dir: where built datasets are kept.
+        pretrained: a folder with the weights for `video`; by default the hub's.
         **changes: settings as for `train`, such as `channels` or `crop`.
 
     Raises:
@@ -50,11 +52,11 @@ def check(
     sample = sample_clips(training) or sample_clips(dataset)
     # Preparing does not depend on the number of classes, which may yet be too small.
     preset = preset or default_preset(changes)
-    config, _ = resolve_preset(preset, 2, sample, changes, training)
+    config, _ = resolve_preset(preset, 2, sample, changes, training, pretrained)
     model_input = config.input
     path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
-    has_pictures = "features" not in model_input.streams
+    has_pictures = model_input.streams != ("features",)
     samples = Samples(dataset.classes, model_input) if path and has_pictures else None
     clips, faults = _read_all(listing, model_input, samples)
     findings = [Finding("listing", problem) for problem in listing.problems]

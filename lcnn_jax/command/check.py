@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_data, add_force, add_json
+from lcnn_jax.command.options import add_command, add_data, add_force, add_json, add_pretrained
 from lcnn_jax.errors import DataError
-from lcnn_jax.settings import Channel, Preset
+from lcnn_jax.settings import Channel, EncoderName, Preset
 
 
 def register(commands: Any) -> None:
@@ -23,8 +23,10 @@ def register(commands: Any) -> None:
     )
     add_force(parser)
     add_json(parser)
+    add_pretrained(parser)
     group = parser.add_argument_group("as you will give them to `lcnn train`")
     group.add_argument("--preset", choices=get_args(Preset))
+    group.add_argument("--encoder", nargs="+", choices=get_args(EncoderName))
     group.add_argument("--channels", nargs="+", choices=get_args(Channel))
     group.add_argument("--crop", action=BooleanOptionalAction)
 
@@ -34,7 +36,7 @@ def check(options: Namespace) -> None:
 
     Every clip is read. The exit status is 1 if there are problems; notes do not count.
     """
-    given = {name: getattr(options, name) for name in ("channels", "crop")}
+    given = {name: getattr(options, name) for name in ("encoder", "channels", "crop", "pretrained")}
     report = lcnn_jax.check(
         options.data,
         preset=options.preset,

@@ -14,8 +14,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", default=Path("runs/demo"), help="default: runs/demo"
     )
-    # These clips never rest, and there `lite` finds the boundaries better than `auto`.
-    parser.add_argument("--preset", choices=get_args(Preset), default="lite", help="default: lite")
+    parser.add_argument("--preset", choices=get_args(Preset), default="auto", help="default: auto")
 
 
 def demo(options: Namespace) -> None:
@@ -27,8 +26,10 @@ def demo(options: Namespace) -> None:
     from lcnn_jax.drawing.filmstrip import filmstrip, save_figure
 
     dataset = generate_dataset()
-    epochs = 60 if options.preset == "auto" else 12
-    model = lcnn_jax.train(dataset, options.out, preset=options.preset, epochs=epochs, batch_size=8)
+    # Stick figures are not the bodies that `pose` knows, and `video` would need a download.
+    on_pixels = {"encoder": ("pixels",), "channels": ("depth",), "epochs": 40}
+    settings: dict[str, Any] = on_pixels if options.preset == "auto" else {"epochs": 12}
+    model = lcnn_jax.train(dataset, options.out, preset=options.preset, batch_size=8, **settings)
     report = options.out / "report.html"
     print(lcnn_jax.evaluate(model, dataset, report=report, force=True).summary())
     print(f"Report: {report}")

@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_data, add_force, add_json, add_run
+from lcnn_jax.command.options import (
+    add_command,
+    add_data,
+    add_force,
+    add_json,
+    add_pretrained,
+    add_run,
+)
 from lcnn_jax.errors import RunError, SettingError
 from lcnn_jax.support.outputs import claim_outputs
 
@@ -19,12 +26,13 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _FOR_SCORING = ("split", "fold", "include_training")
-_FOR_CROSS_VALIDATION = ("out", "include_test", "init", "pretrained")
+_FOR_CROSS_VALIDATION = ("out", "include_test", "init")
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "evaluate", evaluate, "lcnn evaluate runs/kitchen clips.csv")
     add_run(parser)
+    add_pretrained(parser)
     add_data(parser)
     add_json(parser)
     report = parser.add_mutually_exclusive_group()
@@ -55,7 +63,6 @@ def register(commands: Any) -> None:
     )
     group.add_argument("--include-test", action="store_true", help="also use DATA's test side")
     group.add_argument("--init", type=Path, metavar="RUN", help="as in the run's training")
-    group.add_argument("--pretrained", type=Path, metavar="DIR", help="as in the run's training")
 
 
 def evaluate(options: Namespace) -> None:
@@ -87,7 +94,7 @@ def _scored(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlReport:
     from lcnn_jax.drawing.html_report import HtmlReport
 
     _refuse(options, _FOR_CROSS_VALIDATION, "goes with --cross-validate")
-    model = lcnn_jax.load(options.run)
+    model = lcnn_jax.load(options.run, pretrained=options.pretrained)
     evaluation = lcnn_jax.evaluate(model, dataset, **_given(options, _FOR_SCORING))
     return HtmlReport(evaluation, dataset, model.description, model.history)
 
@@ -98,7 +105,7 @@ def _cross_validated(options: Namespace, dataset: lcnn_jax.Dataset) -> HtmlRepor
 
     _refuse(options, _FOR_SCORING, "does not go with --cross-validate")
     description = RunFolder(options.run.expanduser()).description()
-    keywords = _given(options, _FOR_CROSS_VALIDATION)
+    keywords = _given(options, (*_FOR_CROSS_VALIDATION, "pretrained"))
     result = lcnn_jax.cross_validate(options.run, dataset, folds=options.cross_validate, **keywords)
     return HtmlReport(result, dataset, description)
 

@@ -11,7 +11,10 @@ from lcnn_jax.settings import Channel, DropoutPlace, EncoderName, Loss, Objectiv
 _MODEL: dict[str, tuple[dict[str, Any], str]] = {
     "encoder": ({"nargs": "+", "choices": get_args(EncoderName)}, "auto: what it looks at"),
     "people": ({"type": int}, "auto: 1, or 2 who act together"),
-    "channels": ({"nargs": "+", "choices": get_args(Channel)}, "default: all the data has"),
+    "channels": (
+        {"nargs": "+", "choices": get_args(Channel)},
+        "default: those of the data that help",
+    ),
     "num_parts": ({"type": int}, "sub-activities in a clip; 1 is a plain 3D CNN"),
     "frames_per_part": ({"type": int}, "frames drawn from each segment"),
     "num_anchors": ({"type": int}, "instants at which a clip can be cut, ends included"),
@@ -67,6 +70,15 @@ def user_path(text: str) -> Path:
 
 def add_run(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a folder that `lcnn train` wrote")
+
+
+def add_pretrained(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--pretrained",
+        type=Path,
+        metavar="DIR",
+        help="the weights for colour, if not from the Hugging Face hub",
+    )
 
 
 def add_data(parser: ArgumentParser, **how: Any) -> None:

@@ -14,6 +14,7 @@ from lcnn_jax.command.options import (
     add_data,
     add_force,
     add_json,
+    add_pretrained,
     add_recording,
     add_run,
     user_path,
@@ -29,6 +30,7 @@ def register(commands: Any) -> None:
     example = "lcnn predict runs/kitchen --depth clip.mat --plot clip.png"
     parser = add_command(commands, "predict", predict, example)
     add_run(parser)
+    add_pretrained(parser)
     add_data(parser, nargs="?")
     add_recording(parser)
     parser.add_argument(
@@ -59,7 +61,7 @@ def predict(options: Namespace) -> None:
             raise SettingError("--plot draws one clip: give it with --rgb, --depth or --features")
         claim_outputs([options.plot], dataset.inputs, force=options.force)
         picture_format(options.plot)
-    model = lcnn_jax.load(options.run)
+    model = lcnn_jax.load(options.run, pretrained=options.pretrained)
     answers, unreadable = _answers(model, dataset)
     if answers and options.json:
         objects = [{"id": example.id, **found.to_dict()} for example, found in answers]

@@ -9,6 +9,7 @@ from lcnn_jax.command.options import (
     add_command,
     add_force,
     add_json,
+    add_pretrained,
     add_recording,
     add_run,
     user_path,
@@ -21,6 +22,7 @@ def register(commands: Any) -> None:
     example = "lcnn timeline runs/kitchen --depth day.mkv --csv day.csv --plot day.png"
     parser = add_command(commands, "timeline", timeline, example)
     add_run(parser)
+    add_pretrained(parser)
     add_recording(parser)
     parser.add_argument(
         "--window",
@@ -52,8 +54,9 @@ def timeline(options: Namespace) -> None:
         from lcnn_jax.drawing.filmstrip import picture_format, save_figure
 
         picture_format(options.plot)
+    model = lcnn_jax.load(options.run, pretrained=options.pretrained)
     found = lcnn_jax.timeline(
-        options.run, options.rgb, options.depth, fps=options.fps, window=options.window
+        model, options.rgb, options.depth, fps=options.fps, window=options.window
     )
     if options.json:
         print(json.dumps([activity.to_dict() for activity in found], indent=2))

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import lcnn_jax
-from lcnn_jax.command.options import add_command, add_data, add_settings, changed_settings
+from lcnn_jax.command.options import (
+    add_command,
+    add_data,
+    add_pretrained,
+    add_settings,
+    changed_settings,
+)
 from lcnn_jax.errors import SettingError, require_count
 from lcnn_jax.settings import DEFAULT_PRESET, Preset
 
@@ -25,9 +31,7 @@ def _add_shared(parser: ArgumentParser, default_preset: str) -> None:
     parser.add_argument("--out", type=Path, metavar="RUN", required=True, help="the run folder")
     parser.add_argument("--preset", choices=get_args(Preset), help=f"default: {default_preset}")
     parser.add_argument("--fold", type=int, metavar="K", help="hold out this fold, counted from 1")
-    parser.add_argument(
-        "--pretrained", type=Path, metavar="DIR", help="resnet18's weights, if not the hub's"
-    )
+    add_pretrained(parser)
     group = parser.add_argument_group("several hosts (run the same command on each)")
     group.add_argument("--coordinator", metavar="ADDRESS:PORT", help="where host 0 listens")
     group.add_argument("--hosts", type=int, metavar="N", help="how many there are")

@@ -3,6 +3,7 @@
 It learns only each column's scale. NaN is missing throughout, and ends as the column's mean.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from lcnn_jax.preprocessing.steps import shared_units
+from lcnn_jax.preprocessing.steps import Block, shared_units
 
 Values = Float[Array, "batch steps *values"]
 Steps = Bool[Array, "batch steps"]
@@ -37,21 +38,23 @@ class Scale(NamedTuple):
     spread: Array
 
 
-def columns(values: Values, real: Steps | None) -> Float[Array, "batch steps columns"]:
+def columns(
+    values: Values, real: Steps | None, block: Block
+) -> Float[Array, "batch steps columns"]:
     """What the network sees of each step, before scaling. Padding must repeat the last step."""
-    return jnp.concatenate(_groups(values, real), axis=-1)
+    return jnp.concatenate(_groups(block, values, real), axis=-1)
 
 
 def measure_scale(
-    means: np.ndarray, variances: np.ndarray, labels: np.ndarray, value_shape: tuple[int, ...]
+    means: np.ndarray, variances: np.ndarray, labels: np.ndarray, block: Block
 ) -> Scale:
     """From each clip's mean and variance of each column."""
     known = np.ma.masked_invalid(means.astype(np.float64))
     total = known.var(axis=0) + np.ma.masked_invalid(variances.astype(np.float64)).mean(axis=0)
     deviation = np.sqrt(total.filled(0))
     of_classes = np.ma.stack([known[labels == each].var(axis=0) for each in np.unique(labels)])
-    one_step = jax.ShapeDtypeStruct((1, 1, *value_shape), np.float32)
-    sizes = [each.shape[-1] for each in jax.eval_shape(_groups, one_step, None)]
+    one_step = jax.ShapeDtypeStruct((1, 1, *block.shape), np.float32)
+    sizes = [each.shape[-1] for each in jax.eval_shape(partial(_groups, block), one_step, None)]
     unit = np.concatenate([*map(shared_units, np.split(deviation, np.cumsum(sizes)[:-1]))])
     scale = known.mean(axis=0).filled(0), unit, np.sqrt(of_classes.mean(axis=0).filled(0))
     return Scale(*map(jnp.float32, scale))
@@ -96,8 +99,10 @@ def augment(key: Array, values: Values, scale: Scale, is_active: Steps) -> Value
     )
 
 
-def _groups(values: Values, real: Steps | None) -> list[Array]:
-    if values.ndim != 4:
+def _groups(block: Block, values: Values, real: Steps | None) -> list[Array]:
+    if block.is_embedding:
+        groups = [values]
+    elif values.ndim != 4:
         groups = [values, _velocity(values), values - _usual(values)]
     else:
         centre, size = jnp.nanmean(values, axis=2, keepdims=True), body_size(values, real)

@@ -14,7 +14,7 @@ from lcnn_jax.preprocessing.active_region import despeckle, find_motion, find_su
 from lcnn_jax.preprocessing.exposure import well_exposed
 from lcnn_jax.preprocessing.frames import LUMA
 from lcnn_jax.preprocessing.lossy_depth import is_lossy, mended, mended_in_turn
-from lcnn_jax.preprocessing.resample import Box, resample, resample_valid
+from lcnn_jax.preprocessing.resample import Box, in_cells, resample, resample_valid
 from lcnn_jax.preprocessing.steps import Block, step_frames
 from lcnn_jax.reading.clip import Clip, StreamName
 
@@ -140,8 +140,4 @@ def _edges_and_motion(images: np.ndarray, change: np.ndarray) -> list[np.ndarray
 
 
 def _pooled(planes: np.ndarray) -> np.ndarray:
-    """Overlapping cells, so that a small shift makes a small change."""
-    places = (np.arange(_SIDE) + 0.5) * _CELLS / _SIDE - 0.5
-    weights = (1 - np.abs(places - np.arange(_CELLS)[:, None])).clip(0).astype(np.float32)
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights @ planes @ weights.T
+    return in_cells(planes, (_CELLS, _CELLS))

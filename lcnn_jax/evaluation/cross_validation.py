@@ -54,7 +54,7 @@ def cross_validate(
         out: where each fold's run goes; by default under `cross-validation/` in the run.
         include_test: also use the dataset's test side, which is otherwise never read.
         init: the run that `run` started from, if any. It records only a hash of those weights.
-        pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
+        pretrained: a folder with the weights for `video` or `resnet18`; by default the hub's.
         subnetwork: the sub-network, if the run was trained with one of your own.
         encoder: the encoder, likewise.
         loss: the loss, likewise.

@@ -48,6 +48,18 @@ def resample_valid(
     return np.divide(total, coverage, out=np.zeros_like(total), where=coverage > _LEAST_COVERAGE)
 
 
+def in_cells(planes: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    """Means over cells that overlap, so that a small shift makes a small change."""
+    rows, columns = map(_tents, planes.shape[-2:], grid)
+    return rows @ planes @ columns.T
+
+
+def _tents(pixels: int, cells: int) -> np.ndarray:
+    places = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
+    weights = (1 - np.abs(places - np.arange(cells)[:, None])).clip(0).astype(np.float32)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 def _filter(start: float, end: float, count: int, source_count: int) -> np.ndarray:
     """Weights `[count, source_count]`: area averages when shrinking, linear when enlarging."""
     step = (end - start) / count

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +12,6 @@ from scipy import ndimage
 from lcnn_jax.errors import DataError
 from lcnn_jax.preprocessing.timing import positions_at
 from lcnn_jax.reading.clip import STREAM_NAMES, Clip, StreamName
-from lcnn_jax.settings import EncoderName
 
 # The first column of a prepared clip. In a training window it says what else a step may be.
 PADDING, STEP, ACTIVE = 0, 1, 2
@@ -26,10 +25,26 @@ _LOUD, _WIDEST_RATIO = 0.9, 6  # a quantile of deviations, and their ratio to a 
 
 
 class Block(NamedTuple):
-    """Values of one kind at each step. The name is that of the encoder that treats them."""
+    """Values of one kind at each step."""
 
-    name: EncoderName
+    name: Literal["pose", "pixels", "features", "motion", "appearance"]
     shape: tuple[int, ...]
+
+    @property
+    def is_embedding(self) -> bool:
+        """Whether it is many values, of which none means much alone."""
+        return self.name in ("motion", "appearance")
+
+    def active_span(self, values: np.ndarray) -> tuple[int, int]:
+        """The steps that hold nearly all the motion. Only training starts from this guess."""
+        values = values.reshape(len(values), -1).astype(np.float64)
+        speed = np.square(values).sum(axis=1) if self.name == "motion" else _speed(values)
+        # A clip that never rests has no quiet steps to tell its noise by.
+        above_noise = (speed - min(1.5 * np.quantile(speed, 0.2), 0.3 * speed.max())).clip(0)
+        if not above_noise.any():
+            return 0, len(values)
+        start, last = np.searchsorted(above_noise.cumsum() / above_noise.sum(), _ACTIVE_MOTION)
+        return int(start), int(last) + 1
 
 
 class Encoder(Protocol):
@@ -114,7 +129,7 @@ class StepInput:
     def for_training(self, prepared: np.ndarray) -> np.ndarray:
         """`training_steps` round the clip's motion. Beyond its ends, the end frames are held."""
         values = prepared[: self.last_boundary(prepared), 1:]
-        start, end = active_span(self.split(values)[0])
+        start, end = self.blocks[0].active_span(self.split(values)[0])
         pace = max(1, 1.25 * (end - start) / self.training_steps)
         steps = (start + end) / 2 + pace * (
             np.arange(self.training_steps) + 0.5 - self.training_steps / 2
@@ -174,19 +189,11 @@ def step_frames(clip: Clip, stream: StreamName, steps: int) -> Iterator[np.ndarr
     return clip.frames_at(stream, step_positions(clip, steps).astype(int), _STEPS_AT_ONCE)
 
 
-def active_span(values: np.ndarray) -> tuple[int, int]:
-    """The steps that hold nearly all the motion. Only training starts from this guess."""
-    values = values.reshape(len(values), -1).astype(np.float64)
+def _speed(values: np.ndarray) -> np.ndarray:
     changes = np.nan_to_num(np.diff(values, axis=0, prepend=values[:1]))
     smooth = ndimage.uniform_filter1d(changes, 3, axis=0, mode="nearest")
     units = shared_units(np.sqrt(np.square(smooth).mean(axis=0)))
-    speed = np.linalg.norm(smooth / (units + 1e-30), axis=1)
-    # A clip that never rests has no quiet steps to tell its noise by.
-    above_noise = (speed - min(1.5 * np.quantile(speed, 0.2), 0.3 * speed.max())).clip(0)
-    if not above_noise.any():
-        return 0, len(values)
-    start, last = np.searchsorted(above_noise.cumsum() / above_noise.sum(), _ACTIVE_MOTION)
-    return int(start), int(last) + 1
+    return np.linalg.norm(smooth / (units + 1e-30), axis=1)
 
 
 def shared_units(deviations: np.ndarray) -> np.ndarray:

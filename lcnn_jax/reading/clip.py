@@ -23,6 +23,8 @@ FrameSource = Callable[[StreamName, np.ndarray], Iterator[np.ndarray]]
 
 # A clip that cannot go back to its file holds frames at this rate, or else every second one.
 _HELD_FPS, _MOST_HELD_FRAMES = 15, 4096
+# Colour's key frames are kept sharper. There is one for three of those frames, in whole groups.
+KEY_GROUP, _HELD_PER_KEY = 8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Clip:
     corrections: frozenset[Correction] = field(default=frozenset(), init=False)
     _reread: Callable[[int], "Clip"] | None = field(default=None, init=False, repr=False)
     _source: FrameSource | None = field(default=None, init=False, repr=False)
+    _keys: Callable[[], Iterator[np.ndarray]] | None = field(default=None, init=False, repr=False)
 
     @property
     def streams(self) -> tuple[StreamName, ...]:
@@ -129,16 +132,18 @@ class Clip:
         while chunk := list(islice(frames, batch)):
             yield np.stack(chunk)
 
-    def frames_between(self) -> "Clip | None":
-        """For a long clip that is to be stored: enough further frames for an even rate."""
-        wanted = _HELD_FPS * self.duration if self.duration else self.source_frames / 2
-        times_as_many = math.ceil(min(wanted, _MOST_HELD_FRAMES) / len(self.positions))
-        if not self._source or times_as_many < 2:
-            return None
+    def dense_positions(self) -> np.ndarray:
+        """Those of the kept frames and, in a long clip, of enough others for an even rate."""
+        wanted = _frames_to_hold(self.source_frames, self.duration)
+        times_as_many = math.ceil(wanted / len(self.positions)) if self._source else 1
         shares = np.arange(1, times_as_many) / times_as_many
         between = self.positions[:-1, None] + np.diff(self.positions)[:, None] * shares
-        positions = np.setdiff1d(between.round().astype(int), self.positions)
-        if not len(positions):
+        return np.union1d(between.round().astype(int), self.positions)
+
+    def frames_between(self) -> "Clip | None":
+        """For a long clip that is to be stored: the frames that `dense_positions` adds."""
+        positions = np.setdiff1d(self.dense_positions(), self.positions)
+        if not (self._source and len(positions)):
             return None
         rgb, depth = (
             np.stack(list(self._source(stream, positions))) if stream in self.streams else None
@@ -150,15 +155,35 @@ class Clip:
         """This clip with those `frames_between`, in place of any tie to its source's frames."""
         return self._with(_source=between and partial(_held_frames, replace(self), between))
 
+    def key_frames(self) -> Iterator[np.ndarray]:
+        """The colour at `key_positions`. It is small if the clip has nothing sharper."""
+        if self._keys:
+            return self._keys()
+        positions = key_positions(self.source_frames, self.duration)
+        return (each[0] for each in self.frames_at("rgb", positions, 1))
+
+    def sharp_keys(self) -> np.ndarray | None:
+        """For a clip that is to be stored: its key frames, unless they are like the others."""
+        if not self._keys or next(self._keys()).shape == self.frames("rgb").shape[1:]:
+            return None
+        return np.stack(list(self._keys()))
+
+    def with_keys(self, source: Callable[[], Iterator[np.ndarray]]) -> "Clip":
+        return self._with(_keys=source)
+
+    def holding_keys(self, frames: np.ndarray | None) -> "Clip":
+        return self._with(_keys=None if frames is None else partial(iter, frames))
+
     def detached(self) -> "Clip":
         """This clip with all that it may need of its source, which can then be deleted."""
-        clip = self.holding(self.frames_between())
+        clip = self.holding(self.frames_between()).holding_keys(self.sharp_keys())
         if not self.corrections:
             return clip
         earlier = []
         with suppress(DataError):  # No run was trained on what its version refuses.
             earlier = [
-                self.as_read_by(each).holding(None) for each in range(1, PREPROCESSING_VERSION)
+                self.as_read_by(each).holding(None).holding_keys(None)
+                for each in range(1, PREPROCESSING_VERSION)
             ]
         return clip.corrected_by(self.corrections if earlier else (), partial(_earlier, earlier))
 
@@ -169,6 +194,17 @@ class Clip:
         clip = object.__new__(Clip)
         vars(clip).update(vars(self) | hidden)
         return clip
+
+
+def key_positions(source_frames: int, duration: float | None) -> np.ndarray:
+    """Where a clip's key frames lie: about five a second. A short clip repeats some."""
+    groups = round(_frames_to_hold(source_frames, duration) / _HELD_PER_KEY / KEY_GROUP)
+    count = KEY_GROUP * max(groups, 1)
+    return (2 * np.arange(count) + 1) * source_frames // (2 * count)
+
+
+def _frames_to_hold(source_frames: int, duration: float | None) -> float:
+    return min(_HELD_FPS * duration if duration else source_frames / 2, _MOST_HELD_FRAMES)
 
 
 def nearest(rising: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _WHITES = (1, 255, 1023, 4095, 65535)
 
 
-class _BrighterThanWhiteError(Exception):
+class _BrighterThanWhiteError(DataError):
     pass
 
 
@@ -41,15 +41,20 @@ def with_white_level(
     raise DataError(f"{stream.name}: colour values must lie in 0-1, 0-255 or (integers) 0-65535")
 
 
-def colour_frames(stream: Stream, positions: np.ndarray, white: int) -> Iterator[np.ndarray]:
+def colour_frames(
+    stream: Stream,
+    positions: np.ndarray,
+    white: int,
+    shrink: Callable[[np.ndarray], np.ndarray] = shrink_colour,
+) -> Iterator[np.ndarray]:
     """The shrunken uint8 frames at `positions`, which may repeat but never fall."""
 
     def convert(frame: np.ndarray) -> np.ndarray:
         visible = frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1]
         eight_bit = _to_eight_bits(visible, white, stream.name)
         if eight_bit is None:
-            raise _BrighterThanWhiteError
-        return shrink_colour(eight_bit)
+            raise _BrighterThanWhiteError(f"{stream.name}: only a few frames exceed {white}")
+        return shrink(eight_bit)
 
     return _converted(stream, positions, partial(map, convert))
 

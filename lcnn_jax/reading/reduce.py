@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 
 from lcnn_jax.errors import DataError
-from lcnn_jax.reading.clip import Clip, StreamName, nearest
+from lcnn_jax.reading.clip import Clip, StreamName, key_positions, nearest
 from lcnn_jax.reading.feature_values import Features
 from lcnn_jax.reading.limits import check_frame_count
 from lcnn_jax.reading.pixels import (
@@ -19,6 +19,7 @@ from lcnn_jax.reading.pixels import (
     stack_depth,
     with_white_level,
 )
+from lcnn_jax.reading.shrink import SHARP, shrink_colour
 from lcnn_jax.reading.stream import Stream
 from lcnn_jax.reading.stretch import Stretch
 from lcnn_jax.reading.versions import Corrections
@@ -128,14 +129,14 @@ def reduce_streams(
     positions = evenly_spaced(len(frames), _clock_of(frames, recording.leading.times))
     in_file = frames.start + positions
 
-    colour_kept = depth_kept = None
+    duration = None if clock is None else float(clock[-1])
+    keys, is_whole = key_positions(len(frames), duration), len(positions) == len(frames)
+
+    colour_kept = depth_kept = keys_kept = None
     white = 255
     if rgb is not None:
-        colour_kept, white = with_white_level(
-            rgb,
-            lambda white: (stack_colour(colour_frames(rgb, in_file, white)), white),
-            corrections,
-        )
+        read = partial(_colour_and_keys, rgb, in_file, keys if is_whole else keys[:0])
+        colour_kept, keys_kept, white = with_white_level(rgb, read, corrections)
     if depth is not None:
         depth_kept = stack_depth(
             depth_frames(depth, recording.depth_positions[in_file], corrections)
@@ -151,16 +152,35 @@ def reduce_streams(
         positions=positions,
         source_frames=len(frames),
         times=None if clock is None else clock[positions],
-        duration=None if clock is None else float(clock[-1]),
+        duration=duration,
         name=f"{recording.name} ({stretch})" if stretch else recording.name,
         start_frame=frames.start,
         start_seconds=0.0 if recording.clock is None else float(recording.clock[frames.start]),
         features=values,
         feature_names=names,
     )
-    if len(positions) == len(frames) or not (rgb or depth):
-        return clip
+    if is_whole or not (rgb or depth):
+        return clip.holding_keys(keys_kept)
+    if rgb is not None:
+        clip = clip.with_keys(partial(sharp_frames, rgb, frames.start + keys, white))
     return clip.with_source(partial(_frames_at, recording, frames.start, white, corrections))
+
+
+def _colour_and_keys(
+    rgb: Stream, positions: np.ndarray, keys: np.ndarray, white: int
+) -> tuple[np.ndarray, np.ndarray | None, int]:
+    """From one pass over the file. `keys` are indices into `positions`."""
+    small, sharp = [], {}
+    for index, frame in enumerate(colour_frames(rgb, positions, white, np.asarray)):
+        small.append(shrink_colour(frame))
+        if index in keys and small[-1].shape != frame.shape:
+            sharp[index] = shrink_colour(frame, SHARP)
+    return stack_colour(small), stack_colour(sharp[at] for at in keys) if sharp else None, white
+
+
+def sharp_frames(rgb: Stream, positions: np.ndarray, white: int) -> Iterator[np.ndarray]:
+    frames = colour_frames(rgb, positions, white, partial(shrink_colour, most=SHARP))
+    return (stack_colour([frame])[0] for frame in frames)
 
 
 def _frames_at(

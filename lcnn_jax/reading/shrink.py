@@ -5,22 +5,22 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-MAX_LONG_SIDE = 160
-MAX_SHORT_SIDE = 120
+# The most pixels along a frame's short and long side: as a rule, and in colour's key frames.
+SMALL, SHARP = (120, 160), (240, 432)
 
 
-def shrunken_size(height: int, width: int) -> tuple[int, int]:
+def shrunken_size(height: int, width: int, most: tuple[int, int] = SMALL) -> tuple[int, int]:
     """The largest `(height, width)` of the same shape that fits, upright or on its side."""
-    scale = min(1, MAX_LONG_SIDE / max(height, width), MAX_SHORT_SIDE / min(height, width))
+    scale = min(1, most[1] / max(height, width), most[0] / min(height, width))
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def shrink_colour(frame: np.ndarray) -> np.ndarray:
+def shrink_colour(frame: np.ndarray, most: tuple[int, int] = SMALL) -> np.ndarray:
     """The area average of a uint8 `[height, width, channels]` frame.
 
     The arithmetic is in integers, so that a clip hashes alike on every machine.
     """
-    size = shrunken_size(*frame.shape[:2])
+    size = shrunken_size(frame.shape[0], frame.shape[1], most)
     if size == frame.shape[:2]:
         return frame.copy()
     (height, width), channels = size, frame.shape[2]

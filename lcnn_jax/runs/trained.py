@@ -11,7 +11,8 @@ import jax
 import numpy as np
 
 from lcnn_jax.encoders.subnetwork import PRETRAINED, Params, SubNetwork
-from lcnn_jax.errors import ArgumentError, RunError, require_path
+from lcnn_jax.encoders.video.weights import take_in
+from lcnn_jax.errors import ArgumentError, RunError, SettingError, require_path
 from lcnn_jax.model.inference import Config, infer, init
 from lcnn_jax.model.results import Inference
 from lcnn_jax.preprocessing.inputs import as_read_for, warnings_for
@@ -156,6 +157,7 @@ def load(
     *,
     subnetwork: SubNetwork | None = None,
     encoder: StepEncoder | None = None,
+    pretrained: str | PathLike[str] | None = None,
 ) -> Model:
     """Load a run folder. Nothing in it is unpickled or executed.
 
@@ -163,6 +165,8 @@ def load(
         run: the folder.
         subnetwork: the sub-network, if the run was trained with one of your own.
         encoder: likewise, with the same weights.
+        pretrained: a folder with the weights for `video`, if this machine has never had them and
+            cannot get them from the hub.
     """
     folder = RunFolder(require_path("run", run))
     description = folder.description()
@@ -178,6 +182,10 @@ def load(
         fits = jax.tree.map(np.shape, checkpoint.params) == jax.tree.map(np.shape, expected)
         if not fits or len(description.classes) != config.num_classes:
             raise RunError("its weights do not fit the settings in run.json")
+    if pretrained is not None:
+        if "video" not in description.model.get("encoder", ()):
+            raise SettingError(f"{folder.path} holds all its weights: leave pretrained out")
+        take_in(pretrained, description.model["video_weights"])
     if not checkpoint.finished:
         _log.warning(
             "%s is unfinished, at epoch %d. Its training command resumes it.",

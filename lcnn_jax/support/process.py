@@ -36,13 +36,18 @@ def tune_process() -> None:
         os.environ["XLA_FLAGS"] = f"{flags} {_TRITON_FLAG}=false".strip()
 
 
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("LCNN_CACHE_DIR") or platformdirs.user_cache_path("lcnn-jax"))
+
+
 def keep_compilations() -> None:
     """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
     import jax
-    import platformdirs
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = platformdirs.user_cache_path("lcnn-jax") / "compiled"
+        folder = cache_folder() / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -9,6 +9,7 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.sampling import usual_streams
 from lcnn_jax.encoders.resnet_weights import load_resnet18
 from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.encoders.video.weights import take_in
 from lcnn_jax.errors import DataError, SettingError, require_choice, require_known
 from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.enumerated.config import ModelConfig
@@ -83,7 +84,7 @@ RECIPES: dict[Preset, Recipe] = {
         ChainConfig,
         step_settings,
         _LITE | {"batch_size": 32, "weight_decay": 0.1, "loss": "softmax"},
-        budget=Budget(steps=600, fewest_epochs=5, most_epochs=300),
+        budget=Budget(steps=800, fewest_epochs=5, most_epochs=300),
     ),
 }
 
@@ -105,6 +106,7 @@ def resolve_preset(
     sample: Sequence[Clip],
     changes: Mapping[str, Any],
     training: Dataset | None = None,
+    pretrained: str | PathLike[str] | None = None,
 ) -> tuple[Config, TrainSettings]:
     """The preset for clips like these, with any field of either result changed."""
     require_choice("preset", preset, Preset)
@@ -118,6 +120,8 @@ def resolve_preset(
     if unused := sorted(of_others & changes.keys()):
         raise SettingError(f"the preset {preset} has no setting {unused[0]}: leave it out")
     model = {name: value for name, value in changes.items() if name not in of_learning}
+    if pretrained is not None and preset == "auto":
+        model["video_weights"] = take_in(pretrained, changes.get("video_weights"))
     learning = {name: value for name, value in changes.items() if name in of_learning}
     config = recipe.model(
         num_classes=num_classes, **(recipe.from_clips(sample, model, training) | model)

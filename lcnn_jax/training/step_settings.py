@@ -12,7 +12,6 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.model.chain.config import MAX_STATES, ChainConfig
 from lcnn_jax.preprocessing.own_values import OwnValues
 from lcnn_jax.preprocessing.step_encoder import StepEncoder
-from lcnn_jax.preprocessing.steps import active_span
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.training.encoder_choice import candidate_encoders, choose_encoders
 
@@ -34,26 +33,38 @@ def step_settings(
         return open_ended | {"value_shape": (1,)}  # Reading names the faults.
     given = replace(given, **_step_length(clips, chosen, given.states_per_class))
     if "training_steps" not in chosen or "encoder" not in chosen or "value_shape" not in chosen:
-        given = replace(given, **(choose_encoders(given, clips, chosen, training) | dict(chosen)))
-        given = replace(given, **(_from_values(given, clips) | dict(chosen)))
+        given = replace(given, **(_own_values(given, clips) | dict(chosen)))
+        given = choose_encoders(given, clips, chosen, training)
+        steps = chosen.get("training_steps") or _training_steps(given, clips)
+        given = replace(given, training_steps=steps)
     return {name: value for name, value in vars(given).items() if name != "num_classes"}
 
 
-def _from_values(config: ChainConfig, clips: list[Clip]) -> dict[str, Any]:
-    leading = config.input.encoders[0]
-    is_own = isinstance(leading, OwnValues)
-    if isinstance(leading, OwnValues):
-        leading = replace(leading, shape=(), names=())
-    encoded = [leading.encode(clip, config.input.count(clip))[0] for clip in clips]
-    longest = np.quantile([np.ptp(active_span(values)) for values in encoded], 0.9)
+def _own_values(config: ChainConfig, clips: list[Clip]) -> dict[str, Any]:
+    """The shape and the names that most of the clips' own values have."""
+    if not isinstance(config.input.encoders[0], OwnValues):
+        return {}
+    shapes = [each.shape[1:] for each in _leading_values(config, clips)]
+    shape = _commonest(shapes)
+    alike = (clip for clip, each in zip(clips, shapes, strict=True) if each == shape)
+    names = _commonest(clip.feature_names for clip in alike)
+    return {
+        "value_shape": shape,
+        "value_names": () if isinstance(config.encoder, StepEncoder) else names,
+    }
+
+
+def _training_steps(config: ChainConfig, clips: list[Clip]) -> int:
+    spans = map(config.input.blocks[0].active_span, _leading_values(config, clips))
+    longest = np.quantile([end - start for start, end in spans], 0.9)
     steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * config.states_per_class)
-    settings: dict[str, Any] = {"training_steps": 8 * math.ceil(steps / 8)}
-    if is_own:
-        shape = settings["value_shape"] = _commonest(each.shape[1:] for each in encoded)
-        alike = [clip for clip, each in zip(clips, encoded, strict=True) if each.shape[1:] == shape]
-        if not isinstance(config.encoder, StepEncoder):
-            settings["value_names"] = _commonest(clip.feature_names for clip in alike)
-    return settings
+    return 8 * math.ceil(steps / 8)
+
+
+def _leading_values(config: ChainConfig, clips: list[Clip]) -> list[np.ndarray]:
+    """The first block of each clip, in whatever shape it comes."""
+    model_input = replace(config, value_shape=(), value_names=()).input
+    return [model_input.encoders[0].encode(clip, model_input.count(clip))[0] for clip in clips]
 
 
 def _commonest(values: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -65,7 +65,7 @@ def train(
             but `lite` if a setting is given that `auto` lacks.
         fold: the fold to hold out. Without it, a dataset with folds is trained on whole.
         init: a run whose sub-networks are the starting point.
-        pretrained: for `resnet18`, a folder with its weights; by default the Hugging Face hub's.
+        pretrained: a folder with the weights for `video` or `resnet18`; by default the hub's.
         monitor: clips to score after each epoch; by default the validation side. They are only
             reported on: they choose nothing.
         **changes: any field of `TrainSettings`, and of `ModelConfig` or, for `auto`, `ChainConfig`.
@@ -82,7 +82,9 @@ def train(
     chosen = changes | ({"preset": preset} if preset else {})
     wanted = _with_defaults(chosen, default_preset(changes), run, parent)
     preset = wanted.pop("preset")
-    config, settings = resolve_preset(preset, len(training.classes), sample, wanted, training)
+    config, settings = resolve_preset(
+        preset, len(training.classes), sample, wanted, training, pretrained
+    )
     settings = settings.for_clips(len(training), RECIPES[preset].budget)
     sharding = Sharding.of(settings.batch_size)
     if (count := jax.device_count()) > 1:

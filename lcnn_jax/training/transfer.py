@@ -23,6 +23,7 @@ _OF_THE_TEMPORAL_NETWORK = (
     "channels",
     "people",
     "crop",
+    "video_weights",
     "seconds_per_step",
     "frames_per_step",
     "feature_size",
@@ -35,8 +36,8 @@ def frozen_weights(
 ) -> Params:
     """The variables that never learn: from `folder`, or else from `parent`, or else the hub."""
     if (load := RECIPES[preset].frozen_weights) is None:
-        if folder is not None:
-            raise SettingError("pretrained weights are for the resnet18 preset only")
+        if folder is not None and preset != "auto":
+            raise SettingError("pretrained weights are for the presets auto and resnet18 only")
         return {}
     if folder is None and parent and PRETRAINED in parent.params:
         return {PRETRAINED: parent.params[PRETRAINED]}
@@ -63,7 +64,7 @@ def transfer(trained: Params, old: Config, fresh: Params, new: Config) -> Params
             raise SettingError(
                 "init has another preset, input or temporal network: use its settings"
             )
-        below = {"subnetwork": trained["params"]["subnetwork"]}
+        below = {name: each for name, each in trained["params"].items() if "subnetwork" in name}
         return trained | {"params": fresh["params"] | below}
     if old.subnetwork != new.subnetwork:
         name = type(old.subnetwork).__name__

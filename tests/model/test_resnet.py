@@ -5,7 +5,8 @@ from safetensors.numpy import load_file, save_file
 
 import lcnn_jax
 from lcnn_jax.encoders import resnet
-from lcnn_jax.encoders import resnet_weights as pretrained
+from lcnn_jax.encoders.published_weights import Published
+from lcnn_jax.encoders.resnet_weights import RESNET18
 from lcnn_jax.errors import DataError, SettingError
 from tests.helpers import toy_data
 
@@ -13,7 +14,7 @@ from tests.helpers import toy_data
 @pytest.fixture(scope="module")
 def weights_file():
     try:
-        return pretrained._download()
+        return RESNET18.file(None)
     except DataError:
         pytest.skip("the Hugging Face hub cannot be reached")
 
@@ -63,7 +64,7 @@ def test_a_run_encodes_each_clip_once_and_keeps_the_weights(weights_file, tmp_pa
     data = toy_data.dataset()
     lcnn_jax.train(data, tmp_path, preset="resnet18", pretrained=weights_file.parent, **settings)
     assert len(passes) == len(data.side("train"))
-    monkeypatch.setattr(pretrained, "_download", None)
+    monkeypatch.setattr(Published, "file", None)
     assert lcnn_jax.evaluate(tmp_path, data).accuracy == 1
 
 

@@ -191,11 +191,17 @@ def test_changing_any_constant_of_preparing_breaks_the_pins(stored, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("module", "name"),
-    [(reduce, "MAX_FRAMES"), (shrink, "MAX_LONG_SIDE"), (shrink, "MAX_SHORT_SIDE")],
+    ("owner", "name", "value"),
+    [
+        (reduce, "MAX_FRAMES", 117),
+        (shrink.shrunken_size, "__defaults__", ((121, 160),)),
+        (shrink.shrunken_size, "__defaults__", ((120, 161),)),
+    ],
 )
-def test_changing_any_constant_of_reading_breaks_the_pins(module, name, expected, monkeypatch):
-    monkeypatch.setattr(module, name, getattr(module, name) + 1)
+def test_changing_any_constant_of_reading_breaks_the_pins(
+    owner, name, value, expected, monkeypatch
+):
+    monkeypatch.setattr(owner, name, value)
     assert [clip.content_hash(clip.streams) for clip in probes()] != expected["probe_hashes"]
 
 

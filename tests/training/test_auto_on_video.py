@@ -1,7 +1,6 @@
 """Which encoders the default chooses for generated video, and that it learns with them."""
 
 import logging
-from dataclasses import replace
 
 import jax
 import numpy as np
@@ -11,7 +10,7 @@ from PIL import Image
 import lcnn_jax
 from lcnn_jax.command.main import main
 from lcnn_jax.data.sampling import sample_clips
-from lcnn_jax.training.encoder_choice import _RIDGE, _mistakes
+from lcnn_jax.training.encoder_trial import _RIDGE, held_out_mistakes
 from lcnn_jax.training.presets import default_preset, resolve_preset
 from tests.helpers import drawn_people, toy_data
 
@@ -33,12 +32,11 @@ def test_a_setting_that_auto_lacks_asks_for_lite():
 @pytest.mark.parametrize(
     ("dataset", "changes", "encoder", "said"),
     [
-        (drawn_people.dataset(), {}, ("pose",), "pose, of one person"),
-        (drawn_people.dataset(("green", "right")), {}, ("pose", "pixels"), "the pixels of colour"),
-        (toy_data.dataset(), {}, ("pixels",), "a body was found in 0 of 12"),
+        (drawn_people.dataset(), {"channels": ("depth",)}, ("pose",), "Encoder: pose"),
+        (toy_data.dataset(), {}, ("pixels",), "A body was found in only 0 of 12"),
         (drawn_people.dataset(), {"encoder": "pixels"}, ("pixels",), ""),
     ],
-    ids=["a body", "a body and a colour", "no body", "by hand"],
+    ids=["a body", "no body", "by hand"],
 )
 def test_the_clips_choose_the_encoders(dataset, changes, encoder, said, caplog):
     with caplog.at_level(logging.INFO, "lcnn_jax"):
@@ -55,7 +53,7 @@ def test_the_trial_holds_groups_out_as_refitting_would():
         known = kernel[~out][:, ~out] + _RIDGE * np.eye((~out).sum())
         answers = kernel[out][:, ~out] @ np.linalg.solve(known, np.eye(3)[labels[~out]])
         wrong += (answers.argmax(axis=1) != labels[out]).sum()
-    assert _mistakes(kernel, labels, groups) == wrong > 0
+    assert held_out_mistakes(kernel, labels, groups) == wrong > 0
 
 
 @pytest.fixture(scope="module")
@@ -112,19 +110,14 @@ def test_the_pictures_show_what_was_seen(run, tmp_path):
     assert main([str(each) for each in ("predict", run, *plot)]) == 0
     assert is_drawn_on(tmp_path / "new.png")
     for preset in ("auto", "lite"):
-        sheet = lcnn_jax.check(drawn_people.dataset(), preset=preset, sheet=tmp_path).sheet
+        sheet = lcnn_jax.check(
+            drawn_people.dataset(), preset=preset, sheet=tmp_path, channels=["depth"]
+        ).sheet
         assert is_drawn_on(sheet) == (preset == "auto")
 
 
-def test_pixels_see_colour_and_keep_to_the_busiest_region():
-    def in_colour(example):
-        depth = example.read().depth
-        return lcnn_jax.read_clip(np.uint8(depth == 2000)[..., None] * np.uint8([200, 90, 0]))
-
+def test_pixels_keep_to_the_busiest_region():
     toy = toy_data.dataset()
-    config = chosen(toy.subset(replace(each, read=lambda e=each: in_colour(e)) for each in toy))
-    assert (config.encoder, config.channels) == (("pixels",), ("colour",))
-
     config, quiet = (
         chosen(toy),
         np.pad(toy.examples[0].read().depth, ((0, 0), (0, 0), (0, 40)), "edge"),

@@ -22,7 +22,7 @@ TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
 
 # Few records have these. They are not among the features, so TFDS passes over them.
 _START, _CORRECTIONS, _EARLIER_READINGS = "start", "corrections", "earlier_readings"
-_FEATURES, _FRAMES_BETWEEN = "features", "frames_between"
+_FEATURES, _FRAMES_BETWEEN, _KEY_FRAMES = "features", "frames_between", "key_frames"
 
 _FRAME_FEATURES = {
     "rgb": ((None, None, None, 3), np.uint8),
@@ -76,10 +76,12 @@ class RecordCodec:
             clip = replace(clip, start_frame=frame, start_seconds=seconds)
         if _FEATURES in extras:
             array, *names = extras[_FEATURES].bytes_list.value
-            values = np.load(io.BytesIO(array), allow_pickle=False)
-            clip = replace(clip, features=values, feature_names=tuple(map(bytes.decode, names)))
+            feature_names = tuple(map(bytes.decode, names))
+            clip = replace(clip, features=_from_npy(array), feature_names=feature_names)
         if _FRAMES_BETWEEN in extras:
             clip = clip.holding(self._decode_features(extras[_FRAMES_BETWEEN].bytes_list.value[0]))
+        if _KEY_FRAMES in extras:
+            clip = clip.holding_keys(_from_npy(extras[_KEY_FRAMES].bytes_list.value[0]))
         if _CORRECTIONS in extras:
             corrections = (
                 Correction[name.decode()] for name in extras[_CORRECTIONS].bytes_list.value
@@ -120,10 +122,11 @@ class RecordCodec:
         if clip.start_frame:
             extras[_START] = [json.dumps([clip.start_frame, clip.start_seconds]).encode()]
         if clip.features is not None:
-            np.save(file := io.BytesIO(), clip.features)
-            extras[_FEATURES] = [file.getvalue(), *map(str.encode, clip.feature_names)]
+            extras[_FEATURES] = [_as_npy(clip.features), *map(str.encode, clip.feature_names)]
         if between := clip.frames_between():
             extras[_FRAMES_BETWEEN] = [self._encode(example, between)]
+        if (keys := clip.sharp_keys()) is not None:
+            extras[_KEY_FRAMES] = [_as_npy(keys)]
         if clip.corrections:  # Stored runs need their own version's reading.
             earlier = map(clip.as_read_by, range(1, PREPROCESSING_VERSION))
             extras[_EARLIER_READINGS] = [self._encode(example, each) for each in earlier]
@@ -146,6 +149,15 @@ class RecordCodec:
             duration=None if duration is None else duration.item(),
             name=fields["name"].decode(),
         )
+
+
+def _as_npy(array: np.ndarray) -> bytes:
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def _from_npy(content: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 def _encode_frames(name: str, frames: np.ndarray | None) -> dict[str, Any]:

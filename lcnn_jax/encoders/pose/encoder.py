@@ -1,8 +1,6 @@
 """From a clip's depth to its performers' joints in space, and perhaps the pixels round them."""
 
-import hashlib
-from dataclasses import InitVar, dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -15,17 +13,16 @@ from lcnn_jax.encoders.pose.detection import Detections, detect, standard_size
 from lcnn_jax.encoders.pose.networks import FOCAL_LENGTH
 from lcnn_jax.encoders.pose.skeleton import BONES, JOINTS, TORSO
 from lcnn_jax.encoders.pose.tracking import Track, performers
-from lcnn_jax.encoders.pose.weights import load_weights
+from lcnn_jax.encoders.pose.weights import SHIPPED, load_weights
 from lcnn_jax.preprocessing.resample import Box
 from lcnn_jax.preprocessing.steps import Block, step_frames, step_positions
 from lcnn_jax.reading.clip import Clip, StreamName, nearest
+from lcnn_jax.support.feature_cache import remembered
 
-# Choosing the encoders, training, folds and drawing all meet the same frames.
-_KEPT_BATCHES = 1500
 _CROP_HEIGHTS, _RELIEF = 1.1, 0.2
 _LEAST_DRAWN = 0.01  # confidence
 # Augmentation: radians, and body sizes a step.
-_PITCH, _DRIFT, _STROLL = 0.55, 0.04, 0.25
+_PITCH, _DRIFT, _STROLL = 0.7, 0.04, 0.25
 
 
 @dataclass(frozen=True)
@@ -78,28 +75,15 @@ def tracks_in(clip: Clip, steps: int) -> list[Track]:
     """The performer at each step, and then anyone who acts with them."""
     pieces, first = [], 0
     for frames in step_frames(clip, "depth", steps):
-        found = remembered_detections(_ByContent(frames))
+        found = Detections(*remembered(f"pose {SHIPPED.name}", _detect, frames))
         pieces.append(found._replace(frames=first + found.frames))
         first += len(frames)
     found = Detections(*map(np.concatenate, zip(*pieces, strict=True)))
     return performers(found, steps, _size(clip)[1])
 
 
-@dataclass(unsafe_hash=True)
-class _ByContent:
-    """Frames as a cache's key. The cache keeps their hash, and lets go of them."""
-
-    frames: InitVar[np.ndarray]
-    digest: tuple[bytes, tuple[int, ...], str] = field(init=False)
-
-    def __post_init__(self, frames: np.ndarray) -> None:
-        self.held = [frames]
-        self.digest = hashlib.sha256(frames.tobytes()).digest(), frames.shape, frames.dtype.name
-
-
-@lru_cache(maxsize=_KEPT_BATCHES)
-def remembered_detections(key: _ByContent) -> Detections:
-    return detect(load_weights(), key.held.pop())
+def _detect(frames: np.ndarray) -> Detections:
+    return detect(load_weights(), frames)
 
 
 def augment(key: Array, joints: Array, scale: features.Scale, is_active: Array) -> Array:

@@ -1,5 +1,6 @@
 """The settings of a model with the chain head."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from lcnn_jax.encoders.pixels import PixelEncoder
 from lcnn_jax.encoders.pose.encoder import PoseEncoder
+from lcnn_jax.encoders.video.encoder import VideoEncoder
+from lcnn_jax.encoders.video.weights import HUB_HASH
 from lcnn_jax.errors import (
     SettingError,
     make_plain,
@@ -32,10 +35,12 @@ class ChainConfig:
 
     Attributes:
         num_classes: how many activities there are.
-        encoder: any of `pose`, `pixels` and `features`; or a `StepEncoder` of your own.
-        channels: the video that `pixels` looks at.
+        encoder: any of `pose`, `video`, `pixels` and `features`; or a `StepEncoder` of your own.
+        channels: the video that `pixels` looks at. With `grey`, `video` too sees no colour.
         people: how many people `pose` follows: 1, or 2 who act together.
-        crop: whether `pixels` keeps to the performer or the busiest region.
+        crop: whether `video` and `pixels` keep to the performer or the busiest region.
+        video_weights: the hash of those that `video` uses.
+        colour_share: how much its answer counts, if another encoder has one too.
         value_shape: of your own values: `(values,)`, or `(points, 2 or 3)` for joints.
         value_names: of those values or points. A clip that names its own is matched by them.
         seconds_per_step: how long a step lasts.
@@ -45,7 +50,7 @@ class ChainConfig:
         states_per_part: states that a part goes through in order, each for a step or more.
         feature_size: units in each layer of the temporal network.
         dilations: for each of its convolutions, how many steps away the outer taps lie.
-        dropout: the share of the input columns and of the last layer dropped in training.
+        dropout: the share of input columns and last units dropped in training, but for `video`.
         precision: of every matrix product. `highest` is float32 on all devices.
         preprocessing_version: of reading and `prepare`. A stored run keeps its own.
     """
@@ -55,6 +60,8 @@ class ChainConfig:
     channels: tuple[Channel, ...] = ()
     people: int = 1
     crop: bool = True
+    video_weights: str = HUB_HASH
+    colour_share: float = 0.5
     value_shape: tuple[int, ...] = ()
     value_names: tuple[str, ...] = ()
     seconds_per_step: float | None = None
@@ -82,11 +89,16 @@ class ChainConfig:
         if "features" in self.encoder:
             yield OwnValues(self.value_shape, self.value_names, None)
         channels = set(self.channels) if "pixels" in self.encoder else set()
+        if "video" in self.encoder and "depth" in channels:
+            channels = {"depth"}
         follows = "pose" in self.encoder and self.crop
         if "pose" in self.encoder:
             yield PoseEncoder(self.people, with_pixels=follows and "depth" in channels)
         if "depth" in channels and not follows:
             yield PixelEncoder("depth", self.crop)
+        if "video" in self.encoder:
+            is_grey = "grey" in self.channels and "colour" not in self.channels
+            yield VideoEncoder(self.video_weights, self.crop, is_grey)
         if channels - {"depth"}:
             yield PixelEncoder("rgb", self.crop, is_grey="colour" not in channels)
 
@@ -126,7 +138,8 @@ class ChainConfig:
         require_count(
             "preprocessing_version", self.preprocessing_version, least=2, most=PREPROCESSING_VERSION
         )
-        require_number("dropout", self.dropout, below=1)
+        for name in ("dropout", "colour_share"):
+            require_number(name, getattr(self, name), below=1)
         require_number("frames_per_step", self.frames_per_step, positive=True)
         if self.seconds_per_step is not None:
             require_number("seconds_per_step", self.seconds_per_step, positive=True)
@@ -147,6 +160,8 @@ class ChainConfig:
     def _check_encoders(self) -> None:
         require_count("people", self.people, most=2)
         require_flag("crop", self.crop)
+        if not re.fullmatch("[0-9a-f]{32}", str(self.video_weights)):
+            raise SettingError(f"video_weights must be a hash, not {self.video_weights!r}")
         if not isinstance(self.channels, tuple):
             raise SettingError(f"channels must be a tuple of names, not {self.channels!r}")
         for name in self.channels:

@@ -1,34 +1,45 @@
 """Each class is a chain of states: rest, then each part with an optional rest after it.
 
-A class's score is the log-odds of its chain, summed over all paths, against rest throughout. So
-idle time, which both take for rest, changes nothing.
+A class's score has two terms: the network's answer from all the steps that are not at rest, and the
+log-odds of the class's chain against rest throughout, summed over all paths, for each such step. So
+idle time changes neither.
 """
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from lcnn_jax import losses
 from lcnn_jax.decoding import best_path, soft_maximum
 from lcnn_jax.encoders import features, pixels
 from lcnn_jax.encoders.pose import encoder as pose
 from lcnn_jax.encoders.subnetwork import Params
+from lcnn_jax.encoders.video import encoder as video
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.chain.config import ChainConfig
-from lcnn_jax.model.chain.network import SCALE, Network, StepScores, step_scores
+from lcnn_jax.model.chain.network import SCALE, Network, Scores, network_scores
 from lcnn_jax.model.results import Batch, Inference, TrainingPass
-from lcnn_jax.preprocessing.steps import ACTIVE, PADDING
+from lcnn_jax.preprocessing.steps import ACTIVE, PADDING, Block
 from lcnn_jax.settings import TrainSettings
 
-# Log-odds add up to hundreds. In this unit, a hinge's margin of 1 is a useful one.
-_SCORE_UNIT = 16
+_CHAIN_WEIGHT, _ALIGNMENT_WEIGHT = 0.5, 0.3  # in a class's score, and in the loss
+_SMOOTHING = 0.3  # of the labels: once every training clip is right, learning would stop
+_BESIDE_LINEAR, _LINEAR_WEIGHT, _RIDGE = 0.4, 8, 0.0036
 _EQUAL_STEPS = 100  # of training, in which the states share a clip's motion equally
 _PACE, _UNEVEN_PACE, _SHIFT = 0.3, 0.1, 0.08
 _REST_PENALTY = 4
-_AUGMENT = {"features": features.augment, "pose": pose.augment, "pixels": pixels.augment}
+_AUGMENT = {
+    "features": features.augment,
+    "pose": pose.augment,
+    "pixels": pixels.augment,
+    "motion": video.augment_motion,
+    "appearance": lambda key, values, *_: values,  # Dropout does better than noise.
+}
 
 
 @partial(jax.jit, static_argnames="config")
@@ -40,20 +51,23 @@ def init(key: Array, config: ChainConfig, pretrained: Params | None) -> Params:
 def with_scale(
     params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: ChainConfig
 ) -> Params:
-    def moments(values: Array, kinds: Array) -> Array:
-        columns = jnp.where(kinds == PADDING, jnp.nan, features.columns(values, None))
+    def moments(block: Block, values: Array, kinds: Array) -> Array:
+        columns = jnp.where(kinds == PADDING, jnp.nan, features.columns(values, None, block))
         # From its lowest value, so that a constant column has no variance at all.
         lowest = jnp.nanmin(columns, axis=1, keepdims=True)
         above = columns - lowest
         return jnp.stack([lowest[:, 0] + jnp.nanmean(above, axis=1), jnp.nanvar(above, axis=1)])
 
     measure = jax.jit(
-        lambda batch: [moments(own, batch[..., :1]) for own in _blocks(batch, config)]
+        lambda batch: [
+            moments(*each, batch[..., :1])
+            for each in zip(config.input.blocks, _blocks(batch, config), strict=True)
+        ]
     )
     scales = {}
     for index, pieces in enumerate(zip(*map(measure, batches), strict=True)):
-        (means, variances), shape = np.concatenate(pieces, 1), config.input.blocks[index].shape
-        scales[str(index)] = features.measure_scale(means, variances, labels, shape)._asdict()
+        (means, variances), block = np.concatenate(pieces, 1), config.input.blocks[index]
+        scales[str(index)] = features.measure_scale(means, variances, labels, block)._asdict()
     return params | {SCALE: scales}
 
 
@@ -69,9 +83,12 @@ def precompute(params: Params, inputs: Array, config: ChainConfig) -> Array:
 def search(params: Params, inputs: Array, labels: Array | None, config: ChainConfig) -> Inference:
     # Only trailing padding is left out: a training window's held frames count.
     real = jnp.cumsum((inputs[..., 0] != PADDING)[:, ::-1], axis=1)[:, ::-1] > 0
-    steps = step_scores(params, _blocks(inputs, config), real, config)
-    table, lengths, optional = _log_odds(steps, config), real.sum(axis=1), config.chain < 0
-    scores = soft_maximum(table, lengths=lengths[:, None], optional=optional) / _SCORE_UNIT
+    found = _joined(network_scores(params, _blocks(inputs, config), real, config), config)
+    table = _log_odds(found.states, found.rest, config)
+    lengths, optional = real.sum(axis=1), config.chain < 0
+    chains = soft_maximum(table, lengths=lengths[:, None], optional=optional)
+    counted = jnp.maximum(found.busy.sum(axis=1, keepdims=True), config.fewest_steps)
+    scores = found.classes + _CHAIN_WEIGHT * chains / counted
     labels = scores.argmax(axis=1) if labels is None else labels
     path = best_path(
         table[jnp.arange(len(table)), labels], lengths=lengths, optional=optional
@@ -79,8 +96,7 @@ def search(params: Params, inputs: Array, labels: Array | None, config: ChainCon
     # A pause belongs to the part before it.
     firsts = np.append(np.flatnonzero(optional)[:-1] + 1, len(optional) - 1)
     boundaries = (real[..., None] & (path[..., None] < firsts)).sum(axis=1)
-    is_active = real & ~jnp.asarray(optional)[path]
-    return Inference(labels, scores, boundaries, _mean_where(is_active, steps.hidden))
+    return Inference(labels, scores, boundaries, found.pooled)
 
 
 def training_pass(
@@ -99,25 +115,50 @@ def training_pass(
         blocks[index] = _AUGMENT[name](
             own_key, blocks[index], features.Scale(**scale), kinds == ACTIVE
         )
-    steps = step_scores(params, blocks, None, config, dropout_key)
-    table, optional = _log_odds(steps, config), config.chain < 0
-    scores = soft_maximum(table, optional=optional) / _SCORE_UNIT
-    # Beating rest is not what a hinge should ask: its zero lies between the two best classes.
-    scores -= jax.lax.top_k(scores, 2)[0].mean(axis=1, keepdims=True)
-
-    own = table[jnp.arange(len(table)), batch.labels] + steps.rest[..., None]
+    first, *colour = branches = network_scores(params, blocks, None, config, dropout_key)
     bias = _path_bias(kinds, config, is_early=step < _EQUAL_STEPS)
-    likelihood = soft_maximum(own + bias, optional=optional)
-    pooled = _mean_where(kinds == ACTIVE, steps.hidden)
-    return TrainingPass(pooled, scores, -likelihood.mean() / kinds.shape[1], {})
+    own_loss: Any = sum(_branch_loss(each, batch.labels, bias, config) for each in branches)
+    own_loss += sum(losses.softmax(each.classes, batch.labels).mean() for each in colour)
+    for name, layer in params["params"].items():
+        own_loss += _RIDGE * jnp.square(layer["kernel"]).sum() if name.endswith("linear") else 0
+    return TrainingPass(first.pooled, first.classes, own_loss, {})
+
+
+def _branch_loss(found: Scores, labels: Array, bias: Array, config: ChainConfig) -> Array:
+    """All but the loss on its class scores."""
+    own = jnp.take_along_axis(found.states, labels[:, None, None, None], axis=2)
+    table = _log_odds(own, found.rest, config)[:, 0] + found.rest[..., None]
+    likelihood = soft_maximum(table + bias, optional=config.chain < 0).mean() / table.shape[1]
+    loss = -_ALIGNMENT_WEIGHT * likelihood - _SMOOTHING * jax.nn.log_softmax(found.classes).mean()
+    if found.linear is None:
+        return loss
+    return (
+        loss + jnp.square(found.linear - jax.nn.one_hot(labels, config.num_classes)).sum(1).mean()
+    )
+
+
+def _joined(branches: list[Scores], config: ChainConfig) -> Scores:
+    """One answer from all of them, with any linear one among its class scores."""
+    first, last = branches[0], branches[-1]
+    if last.linear is not None:
+        classes = _BESIDE_LINEAR * last.classes + _LINEAR_WEIGHT * last.linear
+        last = last._replace(classes=classes, linear=None)
+    if len(branches) == 1:
+        return last
+    mixed = jax.tree.map(
+        lambda ours, colour: ours + config.colour_share * (colour - ours), first, last
+    )
+    return mixed._replace(pooled=first.pooled)
 
 
 def _blocks(inputs: Array, config: ChainConfig) -> list[Array]:
     return config.input.split(inputs[..., 1:])
 
 
-def _log_odds(steps: StepScores, config: ChainConfig) -> Float[Array, "batch classes steps chain"]:
-    odds = steps.states - steps.rest[..., None, None]
+def _log_odds(
+    states: Array, rest: Array, config: ChainConfig
+) -> Float[Array, "batch classes steps chain"]:
+    odds = states - rest[..., None, None]
     parts = odds.reshape(*odds.shape[:3], config.num_parts, -1)
     after_rests = jnp.pad(parts, [(0, 0)] * 4 + [(1, 0)]).reshape(*odds.shape[:3], -1)
     return jnp.pad(after_rests, [(0, 0)] * 3 + [(0, 1)]).swapaxes(1, 2)
@@ -150,9 +191,3 @@ def _retimed(key: Array, inputs: Array) -> Array:
     )
     mixed = before + (places % 1)[..., None] * (after - before)
     return mixed.at[..., 0].set(jnp.round(mixed[..., 0]))
-
-
-def _mean_where(chosen: Array, hidden: Array) -> Float[Array, "batch features"]:
-    return jnp.where(chosen[..., None], hidden, 0).sum(axis=1) / chosen.sum(
-        axis=1, keepdims=True
-    ).clip(1)

@@ -1,4 +1,4 @@
-"""From the values at each step to the log-probability of each state there."""
+"""From the values at each step to each state's log-probability there, and each class's score."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -17,12 +17,28 @@ from lcnn_jax.model.precision import matmul_precision
 SCALE = "scale"
 
 
-class StepScores(NamedTuple):
-    """Log-probabilities, which add up to 1 at each step, and the layer that gives them."""
+# The shares that are dropped in training.
+_OF_EMBEDDINGS, _OF_THE_POOLED = 0.6, 0.3
+
+
+class Scores(NamedTuple):
+    """What the network makes of a batch.
+
+    Attributes:
+        rest: its log-probability at each step. With those of the states, it adds up to 1.
+        states: theirs.
+        busy: how far each step is real, and not at rest.
+        pooled: the mean and the maximum of the last layer, over the busy steps.
+        classes: from `pooled`. One telling moment can decide these, unlike a sum over steps.
+        linear: for embeddings, a ridge regression's answer, which a few clips can teach.
+    """
 
     rest: Float[Array, "batch steps"]
     states: Float[Array, "batch steps classes states"]
-    hidden: Float[Array, "batch steps features"]
+    busy: Float[Array, "batch steps"]
+    pooled: Float[Array, "batch features"]
+    classes: Float[Array, "batch classes"]
+    linear: Float[Array, "batch classes"] | None
 
 
 class _Temporal(nn.Module):
@@ -45,44 +61,81 @@ class _Temporal(nn.Module):
 
 
 class Network(nn.Module):
+    """Gives the `Scores` of each branch. Colour that joins another stream has a branch of its own.
+
+    It soon tells every training clip from the rest, and would leave the other nothing to learn.
+    """
+
     config: ChainConfig
 
     @nn.compact
-    def __call__(self, blocks: Sequence[Array], real: Array | None, train: bool) -> StepScores:
-        config, scaled = self.config, []
-        for index, values in enumerate(blocks):
-            own = features.columns(hold_last(values, real), real)
+    def __call__(self, blocks: Sequence[Array], real: Array | None, train: bool) -> list[Scores]:
+        branches: dict[bool, list[Array]] = {}
+        for index, (block, values) in enumerate(zip(self.config.input.blocks, blocks, strict=True)):
+            own = features.columns(hold_last(values, real), real, block)
             scale = self.variable(SCALE, str(index), _unit_scale, own.shape[-1]).value
-            scaled.append(features.scaled(own, features.Scale(**scale)))
+            scaled = features.scaled(own, features.Scale(**scale))
+            branches.setdefault(block.is_embedding, []).append(scaled)
+        return [
+            self._branch(own, real, train, is_embedding, prefix)
+            for (is_embedding, own), prefix in zip(branches.items(), ("", "colour_"), strict=False)
+        ]
+
+    def _branch(
+        self, blocks: list[Array], real: Array | None, train: bool, is_embedding: bool, prefix: str
+    ) -> Scores:
+        def dense(values: Array, units: int, name: str, deviation: float = 0.01) -> Array:
+            initial = nn.initializers.normal(deviation)
+            return nn.Dense(units, kernel_init=initial, name=prefix + name)(values)
+
+        def drop(values: Array, share: float) -> Array:
+            return nn.Dropout(share, range(1, values.ndim - 1), deterministic=not train)(values)
+
+        config, classes = self.config, self.config.num_classes
+        share = _OF_EMBEDDINGS if is_embedding else config.dropout
         # A block of many columns must not drown one of few.
-        fewest = min(each.shape[-1] for each in scaled)
-        columns = jnp.concatenate([each * (fewest / each.shape[-1]) ** 0.5 for each in scaled], -1)
-        drop = nn.Dropout(config.dropout, broadcast_dims=(1,), deterministic=not train)
-        columns = drop(columns)
-        hidden = _Temporal(config, name="subnetwork")(columns, real)
-        states = 1 + config.num_classes * config.states_per_class
-        classify = nn.Dense(states, kernel_init=nn.initializers.normal(0.01), name="classifier")
-        scores = jax.nn.log_softmax(classify(drop(hidden)))
-        by_class = scores[..., 1:].reshape(*scores.shape[:2], config.num_classes, -1)
-        return StepScores(scores[..., 0], by_class, hidden)
+        fewest = min(each.shape[-1] for each in blocks)
+        columns = jnp.concatenate([each * (fewest / each.shape[-1]) ** 0.5 for each in blocks], -1)
+        hidden = _Temporal(config, name=f"{prefix}subnetwork")(drop(columns, share), real)
+        states = 1 + classes * config.states_per_class
+        steps = jax.nn.log_softmax(dense(drop(hidden, share), states, "states"))
+        by_class = steps[..., 1:].reshape(*steps.shape[:2], classes, -1)
+
+        busy = jax.lax.stop_gradient(1 - jnp.exp(steps[..., 0])) * (1 if real is None else real)
+        weights = busy / (busy.sum(axis=1, keepdims=True) + 1e-3)
+        wide = nn.relu(dense(hidden, 2 * config.feature_size, "wide", config.feature_size**-0.5))
+        mean, most = (wide * weights[..., None]).sum(axis=1), (wide * busy[..., None]).max(axis=1)
+        pooled = jnp.concatenate([mean, most / 2], axis=-1)
+        answer = dense(drop(pooled, _OF_THE_POOLED), classes, "classifier")
+        linear = dense(_trends(blocks, weights), classes, "linear", 0) if is_embedding else None
+        return Scores(steps[..., 0], by_class, busy, pooled, answer, linear)
+
+
+def _trends(blocks: list[Array], weights: Array) -> Float[Array, "batch values"]:
+    """The direction of each block's mean over the activity, and of its change through it."""
+    progress = 2 * jnp.cumsum(weights, axis=1) - weights - 1
+    sums = (jnp.stack([weights, weights * progress], axis=1) @ each for each in blocks)
+    directions = [each / (jnp.linalg.norm(each, axis=2, keepdims=True) + 1e-3) for each in sums]
+    mean, change = jnp.concatenate(directions, axis=2).swapaxes(0, 1)
+    return jnp.concatenate([1.5 * mean, 0.75 * change], axis=1)
 
 
 def _unit_scale(columns: int) -> dict[str, Array]:
     return dict.fromkeys(features.Scale._fields, jnp.ones(columns))
 
 
-def step_scores(
+def network_scores(
     params: Params,
     blocks: Sequence[Array],
     real: Bool[Array, "batch steps"] | None,
     config: ChainConfig,
     key: Array | None = None,
-) -> StepScores:
+) -> list[Scores]:
     """`real` is False in any padding. With a random key, dropout is applied."""
     with matmul_precision(config.precision):
         rngs = {} if key is None else {"dropout": key}
         scores = Network(config).apply(params, blocks, real, key is not None, rngs=rngs)
-    return cast(StepScores, scores)
+    return cast(list[Scores], scores)
 
 
 def hold_last(values: Array, real: Array | None) -> Array:

@@ -1,0 +1,64 @@
+"""What encoders give, kept on disk by content, for every later epoch, fold, seed and command."""
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from lcnn_jax.errors import SettingError
+from lcnn_jax.support.process import cache_folder
+
+_USUAL_GB = 2
+_SLACK = 0.05  # of the limit: the folder is measured again once that much has been added
+_added: dict[Path, int] = {}
+
+
+def remembered(
+    encoder: str, encode: Callable[..., Sequence[np.ndarray]], *inputs: np.ndarray
+) -> list[np.ndarray]:
+    """`encode(*inputs)`. The encoder's name must change whenever its results do.
+
+    An entry that is cut short or damaged fails its checksum, and is made again. So writers need no
+    lock, and a disk that is full or read-only only costs time.
+    """
+    if not (limit := _limit()):
+        return list(encode(*inputs))
+    digest = hashlib.sha256(repr([encoder, *((x.shape, x.dtype.str) for x in inputs)]).encode())
+    for each in inputs:
+        digest.update(np.ascontiguousarray(each).data)
+    path = cache_folder() / "features" / f"{digest.hexdigest()[:32]}.npz"
+    with suppress(OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+        with path.open("rb") as file:
+            arrays = list(np.lib.npyio.NpzFile(file, allow_pickle=False).values())
+        os.utime(path)
+        return arrays
+    arrays = list(encode(*inputs))
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # They describe people.
+        np.savez(path, *arrays)
+        _make_room(path, limit)
+    return arrays
+
+
+def _limit() -> float:
+    text = os.environ.get("LCNN_CACHE_GB") or str(_USUAL_GB)
+    if not text.replace(".", "", 1).isdecimal():
+        raise SettingError(f"LCNN_CACHE_GB must be a number of gigabytes, not {text!r}")
+    return float(text) * 1e9
+
+
+def _make_room(new: Path, limit: float) -> None:
+    """Deletes the entries that have gone longest without use."""
+    folder = new.parent
+    _added[folder] = _added.get(folder, int(limit)) + new.stat().st_size
+    if _added[folder] < _SLACK * limit:
+        return
+    _added[folder] = kept = 0
+    entries = [(each.stat(), each) for each in folder.glob("*.npz")]
+    for status, entry in sorted(entries, key=lambda each: -each[0].st_mtime_ns):
+        if (kept := kept + status.st_size) > (1 - _SLACK) * limit:
+            entry.unlink(missing_ok=True)
