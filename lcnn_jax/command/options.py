@@ -116,6 +116,12 @@ def add_recording(parser: ArgumentParser) -> None:
     forms = "a video, a folder of frames, a TIFF stack, or a NumPy, MATLAB or HDF5 file"
     parser.add_argument("--rgb", type=user_path, metavar="PATH", help=f"colour: {forms}")
     parser.add_argument("--depth", type=user_path, metavar="PATH", help="depth, in the same forms")
+    parser.add_argument(
+        "--features",
+        type=user_path,
+        metavar="PATH",
+        help="your own numbers for each frame: a table, or a pose file",
+    )
     parser.add_argument("--fps", type=float, metavar="N", help="frame rate, if the file has none")
 
 

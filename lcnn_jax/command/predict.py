@@ -33,12 +33,6 @@ def register(commands: Any) -> None:
     add_pretrained(parser)
     add_data(parser, nargs="?")
     add_recording(parser)
-    parser.add_argument(
-        "--features",
-        type=user_path,
-        metavar="PATH",
-        help="your own numbers for each frame: a table, or a pose file",
-    )
     add_json(parser)
     parser.add_argument(
         "--plot", type=user_path, metavar="FILE", help="draw one clip as a filmstrip"

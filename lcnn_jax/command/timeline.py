@@ -43,20 +43,29 @@ def register(commands: Any) -> None:
 def timeline(options: Namespace) -> None:
     """Find and label the activities in a long recording.
 
-    Give it with --rgb, --depth or both. Stretches where nothing happens get no label.
+    Give it with --rgb, --depth or --features. Stretches where nothing happens get no label.
     """
     from lcnn_jax.support.files import write_atomically
 
-    if options.rgb is None and options.depth is None:
-        raise SettingError("give the recording with --rgb, --depth or both")
-    claim_outputs([options.csv, options.plot], [options.rgb, options.depth], force=options.force)
+    if not any(sources := [options.rgb, options.depth, options.features]):
+        raise SettingError("give the recording with --rgb, --depth or --features")
+    claim_outputs([options.csv, options.plot], sources, force=options.force)
     if options.plot:
         from lcnn_jax.drawing.filmstrip import picture_format, save_figure
 
         picture_format(options.plot)
-    model = lcnn_jax.load(options.run, pretrained=options.pretrained)
+    run = (
+        lcnn_jax.load(options.run, pretrained=options.pretrained)
+        if options.pretrained
+        else options.run
+    )
     found = lcnn_jax.timeline(
-        model, options.rgb, options.depth, fps=options.fps, window=options.window
+        run,
+        options.rgb,
+        options.depth,
+        features=options.features,
+        fps=options.fps,
+        window=options.window,
     )
     if options.json:
         print(json.dumps([activity.to_dict() for activity in found], indent=2))

@@ -33,24 +33,38 @@ def timeline_figure(timeline: Timeline) -> Figure:
         colour = part_colour(row)
         # The outline keeps a brief activity in an hours-long recording visible.
         rows.broken_barh(bars, (row - 0.38, 0.76), color=colour, linewidth=0.5, zorder=2)
+        # A notch parts repetitions.
+        repeats = [
+            start
+            for (start, _), before in zip(bars[1:], bars, strict=False)
+            if np.isclose(sum(before), start, rtol=0)
+        ]
+        rows.vlines(repeats, row - 0.38, row + 0.1, color="white", linewidth=0.8, zorder=3)
         motion.broken_barh(
             bars, (0, 1), transform=motion.get_xaxis_transform(), facecolor=colour, alpha=0.25
         )
         if row % 2 == 0:
             rows.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
     rows.set_yticks(range(len(spans)), [shortened(label) for label in spans])
+    totals = rows.secondary_yaxis("right")
+    totals.set_yticks(range(len(spans)), [*map(str, timeline.totals().values())])
+    totals.tick_params(length=0)
     rows.set_ylim(max(len(spans), 1) - 0.5, -0.5)
     rows.tick_params(length=0)
     rows.grid(axis="x", color="#dddddd", linewidth=0.5)
-    _draw_motion(motion, timeline.motion, edges)
+    _draw_motion(motion, timeline, edges)
     _mark_time(motion, edges[-1], is_timed=timeline.clock is not None)
     return figure
 
 
-def _draw_motion(axes: Axes, shares: np.ndarray, edges: np.ndarray) -> None:
+def _draw_motion(axes: Axes, timeline: Timeline, edges: np.ndarray) -> None:
+    shares = timeline.motion
     starts = np.arange(0, len(shares), 1 + len(shares) // _MOST_POINTS)
     peaks = np.maximum.reduceat(shares, starts)
     axes.stairs(peaks, edges[np.append(starts, len(shares))], fill=True, color="#444444", zorder=2)
+    if timeline.is_decoded:
+        axes.set(ylim=(0, 1), yticks=(0, 1), ylabel="Chance of\nactivity")
+        return
     axes.set_yscale("function", functions=(lambda share: np.sqrt(share.clip(0)), np.square))
     top = 1.1 * max(peaks.max(), 10 * CLEAR)
     axes.set(ylim=(0, top), ylabel="Pixels in\nmotion")

@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from lcnn_jax.runs.trained import Segment
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -15,7 +17,10 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 class Activity:
     """One labelled stretch. Frames are positions in the source, from 0, with the end excluded.
 
-    Its `score` is that of its best window. It is not a probability.
+    Attributes:
+        score: under `auto`, its log-odds against rest for each step; otherwise that of its best
+            window. It is not a probability.
+        segments: its parts, under `auto`.
     """
 
     label: str
@@ -24,10 +29,26 @@ class Activity:
     start_seconds: float | None
     end_seconds: float | None
     score: float
+    segments: tuple[Segment, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON values, without the seconds if they are unknown."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        """As JSON values, without the seconds or the parts if they are unknown."""
+        known = {name: value for name, value in vars(self).items() if value not in (None, ())}
+        return known | (
+            {"segments": [each.to_dict() for each in self.segments]} if self.segments else {}
+        )
+
+
+class Total(NamedTuple):
+    """How often a class occurs, and for how long in all."""
+
+    activities: int
+    frames: int
+    seconds: float | None
+
+    def __str__(self) -> str:
+        length = f"{self.frames:,} frames" if self.seconds is None else f"{self.seconds:,.1f} s"
+        return f"{self.activities:,} in {length}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +60,14 @@ class Timeline:
         activities: in order, and without overlap. Nothing happens between them.
         motion: `[frames]` the share of each source frame's pixels that move.
         clock: `[frames + 1]` seconds at which each frame starts and the last one ends, or None.
+        is_decoded: whether, as under `auto`, `motion` is the chance that a frame is not at rest.
     """
 
     name: str
     activities: tuple[Activity, ...]
     motion: np.ndarray = field(repr=False)
     clock: np.ndarray | None = field(repr=False)
+    is_decoded: bool = False
 
     def __iter__(self) -> Iterator[Activity]:
         return iter(self.activities)
@@ -55,6 +78,22 @@ class Timeline:
     @property
     def source_frames(self) -> int:
         return len(self.motion)
+
+    def totals(self) -> dict[str, Total]:
+        """For each class that occurs, in the order in which they first do."""
+        spans: dict[str, list[tuple[int, int]]] = {}
+        for each in self:
+            spans.setdefault(each.label, []).append((each.start_frame, each.end_frame))
+        return {
+            label: Total(
+                len(own),
+                int(np.diff(own).sum()),
+                None
+                if self.clock is None
+                else round(float(np.diff(self.clock[np.array(own)]).sum()), 6),
+            )
+            for label, own in spans.items()
+        }
 
     def summary(self) -> str:
         count = {0: "no activity", 1: "1 activity"}.get(len(self), f"{len(self):,} activities")
@@ -70,12 +109,13 @@ class Timeline:
             if self.clock is not None:
                 line += f"  {each.start_seconds:{width}.2f} - {each.end_seconds:{width}.2f} s"
             lines.append(f"{line}  {each.label} (score {each.score:.2f})")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"{label}: {each}" for label, each in self.totals().items())])
 
     def to_csv(self) -> str:
         """For a spreadsheet: a byte-order mark says that it is UTF-8, and no label is a formula."""
         text = io.StringIO()
-        writer = csv.DictWriter(text, [column.name for column in fields(Activity)])
+        columns = [each.name for each in fields(Activity) if each.name != "segments"]
+        writer = csv.DictWriter(text, columns, extrasaction="ignore")
         writer.writeheader()
         for each in self:
             quote = "'" if each.label.startswith(_STARTS_A_FORMULA) else ""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 
@@ -10,21 +9,21 @@ import numpy as np
 
 from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.long_recordings.activities import Activity, Timeline
+from lcnn_jax.long_recordings.decoded import decoded_timeline, steps_a_frame
+from lcnn_jax.long_recordings.excerpts import Excerpts
 from lcnn_jax.long_recordings.merging import Labelled, best_cover, merge
 from lcnn_jax.long_recordings.playback import Playback
 from lcnn_jax.long_recordings.ticks import Lengths, choose_ticks, window_lengths
 from lcnn_jax.long_recordings.windows import Window, memory_needed, propose_windows
 from lcnn_jax.model.chain.config import ChainConfig
-from lcnn_jax.reading.clip import Clip
+from lcnn_jax.reading.clip import STREAM_NAMES, Clip
 from lcnn_jax.reading.pixels import with_white_level
-from lcnn_jax.reading.read import Source, open_streams
+from lcnn_jax.reading.read import Source, open_features, open_streams
 from lcnn_jax.reading.reduce import Recording, synchronise
 from lcnn_jax.reading.versions import Corrections
 from lcnn_jax.runs.trained import Model, as_model
 
 _log = logging.getLogger(__name__)
-
-_USUAL_CHAIN_SCORE, _SHORTEST = 4, 0.3  # and the least share of a typical activity
 
 
 def timeline(
@@ -32,6 +31,7 @@ def timeline(
     rgb: Source | None = None,
     depth: Source | None = None,
     *,
+    features: Source | None = None,
     fps: float | None = None,
     window: int | str | None = None,
 ) -> Timeline:
@@ -41,26 +41,37 @@ def timeline(
         run: a run folder, or its loaded model.
         rgb: colour, in any form that `read_clip` takes.
         depth: depth, likewise.
+        features: your own numbers for each frame, likewise.
         fps: frames a second, for sources other than video.
         window: how long an activity typically lasts: frames, or seconds as `"2.5s"`. By default,
             as long as the run's training clips.
     """
     given = None if window is None else window_lengths(window)
     model = as_model(run)
-    if "features" in model.config.input.streams:
-        raise SettingError("timeline takes runs that were trained on video, and not on features")
-    corrections = Corrections(model.config.preprocessing_version)
-    recording = synchronise(*open_streams(rgb, depth, corrections), fps)
-    for stream in model.config.input.streams:
-        if getattr(recording, stream) is None:
-            raise DataError(f"{recording.name}: the model needs {stream}, which was not given")
-    if not (given or model.description.lengths):
+    corrections, streams = (
+        Corrections(model.config.preprocessing_version),
+        model.config.input.streams,
+    )
+    values = open_features(features)
+    pictures = open_streams(rgb, depth, corrections)
+    recording = synchronise(*pictures, fps, values)
+    opened = dict(zip(STREAM_NAMES, (*pictures, values), strict=True))
+    if absent := [stream for stream in streams if opened[stream] is None]:
+        raise DataError(f"{recording.name}: the model needs {absent[0]}, which was not given")
+    if isinstance(model.config, ChainConfig):
+        pace = steps_a_frame(model, recording, given)
+        for_video = any(each.is_embedding for each in model.config.input.blocks)
+        own = values[0] if values else None
+        label = partial(
+            decoded_timeline, model, Excerpts(recording, own, streams, corrections, pace, for_video)
+        )
+    elif lengths := given or model.description.lengths:
+        label = partial(_label, model, recording, corrections, *choose_ticks(recording, lengths))
+    else:
         raise SettingError(
             f"{'the run' if run is model else run} does not record how long its clips were: give "
             "an activity's usual length, as --window 60 for frames or --window 2.5s"
         )
-    ticks = choose_ticks(recording, given or model.description.lengths)
-    label = partial(_label, model, recording, corrections, *ticks)
     found = with_white_level(recording.rgb, label, corrections) if recording.rgb else label(255)
     for text in corrections.warnings(recording.name):
         _log.warning("warning: %s", text)
@@ -86,13 +97,8 @@ def _label(
             windows.append(window)
             yield playback.clip(ticks)
 
-    predictions = _at_the_pace_of(lengths, model).predict(clips())
+    predictions = model.predict(clips())
     scores = [each.scores[each.label] for each in predictions]
-    if isinstance(model.config, ChainConfig):  # Its scores add up over time.
-        shares = [max(window.moving / lengths.typical, _SHORTEST) for window in windows]
-        scores = [
-            score / share / _USUAL_CHAIN_SCORE for score, share in zip(scores, shares, strict=True)
-        ]
     spans = [
         Labelled(predictions[index].label, scores[index], *windows[index].extent)
         for index in best_cover(windows, scores)
@@ -106,17 +112,6 @@ def _label(
         np.repeat(motion, np.diff(edges)),
         recording.clock,
     )
-
-
-def _at_the_pace_of(lengths: Lengths, model: Model) -> Model:
-    """A window's frames are ticks, and a typical activity keeps its number of steps."""
-    config, trained = model.config, model.description.lengths
-    if not isinstance(config, ChainConfig):
-        return model
-    steps = trained["frames"][1] / config.frames_per_step
-    if config.seconds_per_step and "seconds" in trained:
-        steps = trained["seconds"][1] / config.seconds_per_step
-    return replace(model, config=replace(config, frames_per_step=lengths.typical / steps))
 
 
 def _activities(

@@ -100,12 +100,13 @@ class StepInput:
         for each in self.encoders:
             each.check(clip)
 
-    def encode(self, clip: Clip) -> list[np.ndarray]:
-        return [block for each in self.encoders for block in each.encode(clip, self.count(clip))]
+    def encode(self, clip: Clip, steps: int | None = None) -> list[np.ndarray]:
+        steps = steps or self.count(clip)
+        return [block for each in self.encoders for block in each.encode(clip, steps)]
 
-    def prepare(self, clip: Clip) -> Float[np.ndarray, "steps 1+values"]:
-        steps = self.count(clip)
-        blocks = [np.full(steps, STEP), *self.encode(clip)]
+    def prepare(self, clip: Clip, steps: int | None = None) -> Float[np.ndarray, "steps 1+values"]:
+        steps = steps or self.count(clip)
+        blocks = [np.full(steps, STEP), *self.encode(clip, steps)]
         prepared = np.zeros((bucket(steps), self.shape[1]), np.float32)
         prepared[:steps] = np.hstack([each.reshape(steps, -1) for each in blocks])
         return prepared

@@ -18,6 +18,11 @@ class Features(NamedTuple):
     values: np.ndarray
     names: tuple[str, ...] = ()
 
+    def during(self, frames: range, count: int) -> np.ndarray:
+        """The values for some of the `count` frames of a recording that spans the same time."""
+        first, last = (at * len(self.values) // count for at in (frames.start, frames.stop))
+        return self.values[first : max(last, first + 1)].copy()
+
 
 def as_features(array: np.ndarray, source: str) -> np.ndarray:
     """float32 `[frames, points, 2 or 3]` for joints, and otherwise `[frames, values]`.

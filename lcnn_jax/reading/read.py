@@ -57,13 +57,17 @@ def read_clip(
         DataError: naming the file and what is wrong with it.
     """
     stretch = Stretch(start, end, start_frame, end_frame)
-    if isinstance(features, str | os.PathLike):
-        check_source_exists(features)
-    values = None if features is None else read_features(features)
+    values = open_features(features)
     clip = read_in_any_version(partial(_read, rgb, depth, values, fps, stretch))
     # A clip must not keep a caller's large arrays alive.
     is_on_disk = all(isinstance(each, str | os.PathLike | None) for each in (rgb, depth))
     return clip if is_on_disk else clip.detached()
+
+
+def open_features(source: Source | None) -> tuple[Features, str] | None:
+    if isinstance(source, str | os.PathLike):
+        check_source_exists(source)
+    return None if source is None else read_features(source)
 
 
 def open_streams(

@@ -74,7 +74,12 @@ class Recording:
             )
 
 
-def synchronise(rgb: Stream | None, depth: Stream | None, fps: float | None = None) -> Recording:
+def synchronise(
+    rgb: Stream | None,
+    depth: Stream | None,
+    fps: float | None = None,
+    features: tuple[Features, str] | None = None,
+) -> Recording:
     """Pairs each frame of the leading stream with the depth frame nearest in time.
 
     Streams with clocks are taken to start together, and others to start and end together.
@@ -83,10 +88,13 @@ def synchronise(rgb: Stream | None, depth: Stream | None, fps: float | None = No
         rgb: the colour frames, or None.
         depth: the depth frames, or None.
         fps: frames a second of the stream that has no clock; of colour if neither has one.
+        features: with their source's name. Alone they lead, as a stream without frames.
 
     Raises:
         DataError: if a stream is unusable, or the two cannot be one recording.
     """
+    if features and not (rgb or depth):
+        depth = Stream(features[1], len(features[0].values), lambda _: iter(()))
     streams = [stream for stream in (rgb, depth) if stream is not None]
     if not streams:
         raise DataError("a clip needs colour, depth or features")
@@ -112,15 +120,9 @@ def reduce_streams(
     """Keeps at most `MAX_FRAMES` shrunken frames of the stretch, evenly spaced in time.
 
     No frame of the leading stream is repeated. The first arguments are those of `synchronise`.
-    `features` come with their source's name; the stretch keeps all of its own.
+    The stretch keeps all of its `features`, which are as there too.
     """
-    names: tuple[str, ...] = ()
-    values = stand_in = None
-    if features:
-        (values, names), source = features
-        # Alone, features lead, with a stream that has a length and no frames.
-        stand_in = None if rgb else Stream(source, len(values), lambda _: iter(()))
-    recording, corrections = synchronise(rgb, depth or stand_in, fps), corrections or Corrections()
+    recording, corrections = synchronise(rgb, depth, fps, features), corrections or Corrections()
     frames = range(recording.count)
     if stretch:
         frames = stretch.frames(recording.count, recording.clock, recording.name)
@@ -143,9 +145,6 @@ def reduce_streams(
         )
     if colour_kept is not None and depth_kept is not None:
         recording.check_orientation(colour_kept, depth_kept)
-    if values is not None:
-        first, last = (at * len(values) // recording.count for at in (frames.start, frames.stop))
-        values = values[first : max(last, first + 1)].copy()
     clip = Clip(
         rgb=colour_kept,
         depth=depth_kept,
@@ -156,8 +155,8 @@ def reduce_streams(
         name=f"{recording.name} ({stretch})" if stretch else recording.name,
         start_frame=frames.start,
         start_seconds=0.0 if recording.clock is None else float(recording.clock[frames.start]),
-        features=values,
-        feature_names=names,
+        features=features[0].during(frames, recording.count) if features else None,
+        feature_names=features[0].names if features else (),
     )
     if is_whole or not (rgb or depth):
         return clip.holding_keys(keys_kept)

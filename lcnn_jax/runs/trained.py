@@ -40,6 +40,9 @@ class Segment:
     start_seconds: float | None = None
     end_seconds: float | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -65,10 +68,7 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values, without unknown seconds or empty warnings."""
-        segments = [
-            {name: value for name, value in asdict(segment).items() if value is not None}
-            for segment in self.segments
-        ]
+        segments = [each.to_dict() for each in self.segments]
         warnings = {"warnings": list(self.warnings)} if self.warnings else {}
         return {"label": self.label, "scores": self.scores, "segments": segments, **warnings}
 

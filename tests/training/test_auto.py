@@ -190,6 +190,55 @@ def test_the_commands(run, manifest, tmp_path, capsys):
     assert json.loads(lcnn("evaluate", run, manifest, "--json"))["accuracy"] == 1
 
 
+def recording(order, pauses):
+    """Gestures of 50 frames in one place, each after its pause."""
+    takes = (
+        gesture(label, 20, frames=50, idle=(pause, 0))
+        for label, pause in zip(order, pauses, strict=True)
+    )
+    return np.concatenate([each - each[0, 0] + (0, 0, 3) for each in takes])
+
+
+def test_the_timeline_counts_repetitions_wherever_its_excerpts_meet(model):
+    order, pauses = ["down", "down", "out-up", "up-out", "up-out"] * 8, [70, 0, 23, 0, 4] * 8
+    found = lcnn_jax.timeline(model, features=recording(order, pauses), fps=30)
+    assert [each.label for each in found] == order
+    ends = np.cumsum(np.add(pauses, 50))
+    spans = [(each.start_frame, each.end_frame) for each in found]
+    np.testing.assert_allclose(spans, np.c_[ends - 50, ends], atol=9)
+    for each in found:
+        first, last = each.segments
+        assert (
+            each.start_frame
+            == first.start_frame
+            < last.start_frame
+            < last.end_frame
+            == each.end_frame
+        )
+        assert last.end_seconds == pytest.approx(each.end_frame / 30)
+    down = found.totals()["down"]
+    assert down.activities == 16 and down.seconds == pytest.approx(down.frames / 30)
+    assert down.frames == pytest.approx(16 * 50, rel=0.2)
+
+
+def test_the_timeline_keeps_the_pace_by_the_rate_or_a_window(run, tmp_path, capsys):
+    order = ["up-out", "down", "out-up"]
+    np.save(path := tmp_path / "slow.npy", recording(order, [30] * 3).repeat(5, axis=0))
+    for flags in (
+        ["--fps", 150, "--plot", tmp_path / "a.png"],
+        ["--window", 250, "--csv", tmp_path / "a.csv"],
+    ):
+        assert main([*map(str, ["timeline", run, "--features", path, "--json", *flags])]) == 0
+        found = json.loads(capsys.readouterr().out)
+        assert [(each["label"], len(each["segments"])) for each in found] == [(e, 2) for e in order]
+    with pytest.raises(SettingError, match="needs its frame rate"):
+        lcnn_jax.timeline(run, features=path, window="2s")
+    with pytest.raises(DataError, match="needs features, which was not given"):
+        lcnn_jax.timeline(run, depth=toy_data.sliding_block("down", 0))
+    assert not lcnn_jax.timeline(run, features=recording(order[:1], [2000])[:2000])
+    assert not lcnn_jax.timeline(run, features=recording(order[:1], [0])[:1])
+
+
 def test_a_report_draws_the_mistakes(model, tmp_path):
     test = toy_joints.dataset().side("test")
     wrong = test.subset(replace(each, label="down") for each in test)

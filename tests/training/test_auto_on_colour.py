@@ -46,6 +46,14 @@ def test_idle_time_is_left_out(run):
         np.testing.assert_allclose(span, (40, 56), atol=6)
 
 
+def test_a_long_recording(run):
+    order = ["left", "down", "right"]
+    frames = np.concatenate([sliding_patch(label, 9, idle=30) for label in order])
+    found = lcnn_jax.timeline(run, frames, fps=15)
+    assert [each.label for each in found] == order
+    np.testing.assert_allclose([each.start_frame for each in found], (30, 106, 182), atol=6)
+
+
 def test_a_run_goes_to_another_machine_with_its_folder_of_weights(
     run, tower, tmp_path, monkeypatch, capsys
 ):

@@ -81,10 +81,7 @@ def precompute(params: Params, inputs: Array, config: ChainConfig) -> Array:
 
 
 def search(params: Params, inputs: Array, labels: Array | None, config: ChainConfig) -> Inference:
-    # Only trailing padding is left out: a training window's held frames count.
-    real = jnp.cumsum((inputs[..., 0] != PADDING)[:, ::-1], axis=1)[:, ::-1] > 0
-    found = _joined(network_scores(params, _blocks(inputs, config), real, config), config)
-    table = _log_odds(found.states, found.rest, config)
+    real, found, table = _scored(params, inputs, config)
     lengths, optional = real.sum(axis=1), config.chain < 0
     chains = soft_maximum(table, lengths=lengths[:, None], optional=optional)
     counted = jnp.maximum(found.busy.sum(axis=1, keepdims=True), config.fewest_steps)
@@ -97,6 +94,20 @@ def search(params: Params, inputs: Array, labels: Array | None, config: ChainCon
     firsts = np.append(np.flatnonzero(optional)[:-1] + 1, len(optional) - 1)
     boundaries = (real[..., None] & (path[..., None] < firsts)).sum(axis=1)
     return Inference(labels, scores, boundaries, found.pooled)
+
+
+@partial(jax.jit, static_argnames="config")
+def step_odds(params: Params, inputs: Array, config: ChainConfig) -> tuple[Array, Array]:
+    """`[batch, steps, classes, chain]` log-odds against rest, and each step's chance of no rest."""
+    _, found, table = _scored(params, inputs, config)
+    return table.swapaxes(1, 2), found.busy
+
+
+def _scored(params: Params, inputs: Array, config: ChainConfig) -> tuple[Array, Scores, Array]:
+    # Only trailing padding is left out: a training window's held frames count.
+    real = jnp.cumsum((inputs[..., 0] != PADDING)[:, ::-1], axis=1)[:, ::-1] > 0
+    found = _joined(network_scores(params, _blocks(inputs, config), real, config), config)
+    return real, found, _log_odds(found.states, found.rest, config)
 
 
 def training_pass(
