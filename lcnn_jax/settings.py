@@ -54,6 +54,7 @@ class TrainSettings:
         schedule: `constant`, or `one_cycle` for rates that rise and then fall to zero.
         augment: warp, brighten and retime each clip at random. Nothing is mirrored.
         balance_classes: draw every class equally often.
+        partly_annotated: do not teach `auto` that nothing of interest lies between timed rows.
         patience: stop once the loss has not fallen for this many epochs. None never stops early.
         tolerance: the share by which the loss must fall to count.
     """
@@ -75,6 +76,7 @@ class TrainSettings:
     schedule: Schedule = "one_cycle"
     augment: bool = False
     balance_classes: bool = False
+    partly_annotated: bool = False
     patience: int | None = 8
     tolerance: float = 1e-3
 
@@ -94,7 +96,7 @@ class TrainSettings:
             require_number(name, getattr(self, name), positive=True)
         for name in ("radius_weight", "alpha", "momentum", "weight_decay", "tolerance"):
             require_number(name, getattr(self, name))
-        for name in ("augment", "balance_classes"):
+        for name in ("augment", "balance_classes", "partly_annotated"):
             require_flag(name, getattr(self, name))
 
     def for_clips(self, count: int, budget: Budget = USUAL_BUDGET) -> "TrainSettings":

@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import starmap
 from typing import Any
 
 from experiments.harness.plan import Variant
 from lcnn_jax.metrics.evaluation import Evaluation, Outcome
+from lcnn_jax.metrics.recordings import RecordingOutcome, Span
 from lcnn_jax.runs.folder import RunFolder
 from lcnn_jax.support.files import write_atomically
 
@@ -69,4 +71,8 @@ def _evaluation(stored: dict[str, Any]) -> Evaluation:
         return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
     outcomes = [Outcome(**with_tuples(outcome)) for outcome in stored["outcomes"]]
-    return Evaluation(**with_tuples(stored | {"outcomes": outcomes}))
+    recordings = [
+        RecordingOutcome(name, frames, seconds, *(tuple(starmap(Span, each)) for each in sides))
+        for name, frames, seconds, *sides in stored.get("recordings", ())
+    ]
+    return Evaluation(**with_tuples(stored | {"outcomes": outcomes, "recordings": recordings}))

@@ -18,6 +18,7 @@ from lcnn_jax.preprocessing.inputs import ModelInput
 from lcnn_jax.settings import Preset
 from lcnn_jax.support.progress import progress
 from lcnn_jax.support.threads import map_ahead
+from lcnn_jax.training.named_parts import named_parts
 from lcnn_jax.training.presets import default_preset, resolve_preset
 
 
@@ -52,7 +53,7 @@ def check(
     sample = sample_clips(training) or sample_clips(dataset)
     # Preparing does not depend on the number of classes, which may yet be too small.
     preset = preset or default_preset(changes)
-    config, _ = resolve_preset(preset, 2, sample, changes, training, pretrained)
+    config, _ = resolve_preset(preset, 2, sample, changes, training.as_clips(), pretrained)
     model_input = config.input
     path = None if sheet is None else sheet_path(require_path("sheet", sheet), dataset, force=force)
 
@@ -61,6 +62,9 @@ def check(
     clips, faults = _read_all(listing, model_input, samples)
     findings = [Finding("listing", problem) for problem in listing.problems]
     findings += [Finding("unreadable", fault) for fault in faults]
+    findings += [
+        Finding("listing", problem) for problem in _of_the_parts(dataset) if problem not in faults
+    ]
     findings += label_findings(dataset)
     findings += content_findings(
         clips, model_input.streams, "channels" in changes or preset == "auto"
@@ -88,6 +92,14 @@ def _listing(data: Dataset | str | PathLike[str], data_dir: Path | None) -> List
         return list_dataset(data, data_dir=data_dir)
     except DataError as error:
         return Listing(Dataset(str(data), (), ()), [str(error)])
+
+
+def _of_the_parts(dataset: Dataset) -> list[str]:
+    try:
+        named_parts(dataset)
+    except DataError as error:
+        return [str(error)]
+    return []
 
 
 def _read_all(

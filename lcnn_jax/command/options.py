@@ -48,6 +48,10 @@ _LEARNING: dict[str, tuple[dict[str, Any], str]] = {
     "network_rate": ({"type": float}, "learning rate below the classifier"),
     "classifier_rate": ({"type": float}, "learning rate of the classifier"),
     "augment": ({"action": BooleanOptionalAction}, "warp and retime clips at random"),
+    "partly_annotated": (
+        {"action": "store_const", "const": True},
+        "auto: activities may lie between the timed rows too",
+    ),
 }
 
 

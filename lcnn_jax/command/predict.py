@@ -131,5 +131,6 @@ def _describe(prediction: lcnn_jax.Prediction) -> str:
     for number, part in enumerate(prediction.segments, start=1):
         timed = part.start_seconds is not None
         seconds = f"  {part.start_seconds:.2f}-{part.end_seconds:.2f} s" if timed else ""
-        lines.append(f"  part {number}: frames [{part.start_frame}, {part.end_frame}){seconds}")
+        name = part.name or f"part {number}"
+        lines.append(f"  {name}: frames [{part.start_frame}, {part.end_frame}){seconds}")
     return "\n".join(lines)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Literal, get_args
 
+from lcnn_jax.data.annotations import TimedActivity
 from lcnn_jax.errors import DataError, SettingError
 from lcnn_jax.reading.clip import Clip
 
@@ -34,6 +36,11 @@ class Example:
     split: Split | None = None
     fold: int | None = None
     boundaries: tuple[int, ...] = ()
+
+    @property
+    def timed(self) -> TimedActivity | None:
+        """Its place in an annotated recording, if it has one."""
+        return self.read if isinstance(self.read, TimedActivity) else None
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,10 @@ class Dataset:
 
     def subset(self, examples: Iterable[Example]) -> "Dataset":
         return replace(self, examples=tuple(examples))
+
+    def as_clips(self) -> "Dataset":
+        """The same examples, which know nothing of the recordings that they are cut from."""
+        return self.subset(replace(each, read=partial(each.read)) for each in self)
 
     def with_classes(self, classes: tuple[str, ...]) -> "Dataset":
         """The same clips under a model's classes, which must include all their labels."""

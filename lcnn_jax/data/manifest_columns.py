@@ -14,7 +14,7 @@ from lcnn_jax.errors import DataError
 from lcnn_jax.reading.formats.names import named_stream
 from lcnn_jax.reading.read import check_source_exists
 
-TIME_COLUMNS = ("start", "end", "start_frame", "end_frame")
+TIME_COLUMNS = ("start", "end", "start_frame", "end_frame", "start_seconds", "end_seconds")
 COLUMNS = (
     "rgb",
     "depth",
@@ -55,7 +55,9 @@ def cell_parsers(folder: Path, delimiter: str | None) -> dict[str, Callable[[str
         "end": partial(_parse_seconds, delimiter),
         "start_frame": partial(_parse_whole, 0),
         "end_frame": partial(_parse_whole, 0),
-        "part": str,
+        "start_seconds": partial(_parse_seconds, delimiter),
+        "end_seconds": partial(_parse_seconds, delimiter),
+        "part": _parse_name,
     }
 
 
@@ -119,7 +121,9 @@ def _parse_path(folder: Path, text: str) -> Path:
 
 
 def _parse_name(text: str) -> str:
-    name = clean_name(text)
+    name = clean_name(
+        re.sub(r"^'(?=[-=+@])", "", text)
+    )  # A quote keeps a cell from being a formula.
     if re.search(r"[\x00-\x1f\x7f]", name):
         raise DataError(f"{name!r} has a control character")
     return name

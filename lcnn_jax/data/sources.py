@@ -4,6 +4,7 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from lcnn_jax.data.class_folders import list_class_folders
+from lcnn_jax.data.coded_events import elan_files
 from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import Listing
 from lcnn_jax.data.manifest import list_manifest
@@ -38,9 +39,9 @@ def list_dataset(
             f"{name} is both a built dataset and a path here: "
             f"write tfds:{name} for the dataset or ./{name} for the path"
         )
-    if path.is_dir():
+    if path.is_dir() and not elan_files(path):
         return list_class_folders(path)
-    if path.is_file():
+    if path.is_file() or path.is_dir():
         return list_manifest(path, labelled=labelled)
     raise DataError(f"{data} is not a file, a folder or a dataset's name. {name_hint(str(data))}")
 

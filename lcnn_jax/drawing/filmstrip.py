@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from lcnn_jax.drawing.feature_pictures import feature_pictures
 from lcnn_jax.drawing.outlined import outlined
-from lcnn_jax.drawing.style import part_colour, plain_text
+from lcnn_jax.drawing.style import part_colour, plain_text, shortened
 from lcnn_jax.errors import SettingError
 from lcnn_jax.preprocessing.inputs import Outlines
 from lcnn_jax.reading.clip import Clip, StreamName, nearest
@@ -127,7 +127,8 @@ def _draw_parts(axes: Axes, clip: Clip, prediction: Prediction, annotated: Seque
     for index, part in enumerate(prediction.segments):
         axes.axvspan(part.start_frame, part.end_frame, color=part_colour(index), linewidth=0)
         middle = (part.start_frame + part.end_frame) / 2
-        axes.text(middle, 0.5, str(index + 1), ha="center", va="center", color="w", weight="bold")
+        name = shortened(part.name) if part.name else str(index + 1)
+        axes.text(middle, 0.5, name, ha="center", va="center", color="w", weight="bold")
     cuts = [(prediction.segments[0].start_frame, prediction.segments[0].start_seconds)]
     cuts += [(part.end_frame, part.end_seconds) for part in prediction.segments]
     labels = [f"frame {at}" + ("" if time is None else f"\n{time:.2f} s") for at, time in cuts]

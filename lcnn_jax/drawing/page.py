@@ -17,12 +17,13 @@ from lcnn_jax.drawing.filmstrip import part_strips
 from lcnn_jax.drawing.style import part_colour
 from lcnn_jax.metrics.evaluation import Evaluation, Outcome
 from lcnn_jax.metrics.pooling import CrossValidation
+from lcnn_jax.metrics.recordings import RecordingOutcome
 from lcnn_jax.preprocessing.timing import seconds_at
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.runs.description import RunMetadata
 
 MOST_MISTAKES = 8
-_MOST_CONFUSIONS = 8
+_MOST_CONFUSIONS, _MOST_RECORDINGS = 8, 20
 
 
 def render_page(
@@ -54,6 +55,8 @@ def render_page(
             (outcome, _parts(outcome, examples[outcome.id].read()))
             for outcome in evaluation.mistakes[:MOST_MISTAKES]
         ],
+        recordings=_worst_recordings(evaluation),
+        colours={name: _class_colour(at) for at, name in enumerate(evaluation.classes)},
         curves={
             title: _png(curve_figure(histories, metric, title))
             for metric, title in curve_titles(histories, "Validation").items()
@@ -62,6 +65,16 @@ def render_page(
     )
     # A file name that is not Unicode cannot be encoded as it is.
     return page.encode(errors="backslashreplace").decode()
+
+
+def _worst_recordings(evaluation: Evaluation) -> list[RecordingOutcome]:
+    ranked = sorted(evaluation.recordings, key=lambda each: -each.edits() / len(each.truth))
+    return ranked[:_MOST_RECORDINGS]
+
+
+def _class_colour(index: int) -> str:
+    """Steps of the golden angle keep any number of hues apart."""
+    return f"hsl({(210 + 137.5 * index) % 360:.0f} 65% {(42, 62)[index // 5 % 2]}%)"
 
 
 def _commonest_confusions(evaluation: Evaluation) -> list[tuple[str, str, int]]:

@@ -71,6 +71,7 @@ def cross_validate(
     settings = {each.name: getattr(config, each.name) for each in fields(config)}
     settings |= description.training | {"loss": _loss(source, description, loss)}
     del settings["num_classes"]
+    settings.pop("named_parts", None)  # They come from each fold's own annotations.
     parent = None if init is None else as_model(init, **code)
     _require_same_start(source, description, config, parent, pretrained)
 

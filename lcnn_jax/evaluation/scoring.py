@@ -1,14 +1,18 @@
 """Scores a model on clips that it was not trained on."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from os import PathLike
+from typing import Any
 
 from lcnn_jax.data.dataset import Dataset, Example, Split
 from lcnn_jax.data.sources import as_dataset
 from lcnn_jax.drawing.html_report import HtmlReport, report_file
 from lcnn_jax.errors import DataError, require_choice
+from lcnn_jax.long_recordings.labelling import timeline
 from lcnn_jax.metrics.evaluation import Evaluation, Outcome
+from lcnn_jax.metrics.recordings import RecordingOutcome, Span
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.runs.trained import Model, as_model
 from lcnn_jax.support.outputs import claim_outputs
@@ -29,6 +33,8 @@ def evaluate(
     force: bool = False,
 ) -> Evaluation:
     """Score the test side of a dataset, or all of one that is not divided.
+
+    Each row is scored as a clip. Under `auto`, annotated recordings are also scored whole.
 
     Args:
         run: a run folder, or a loaded model.
@@ -88,7 +94,7 @@ def evaluate(
             label=example.label,
             predicted=prediction.label,
             cuts=(0, *(each.end_frame - start for each in prediction.segments[:-1]), length),
-            annotated=example.boundaries,
+            annotated=example.boundaries or _inner_part_starts(example),
             subjects=example.subjects,
             lead=prediction.scores[prediction.label] - prediction.scores[example.label],
         )
@@ -102,10 +108,37 @@ def evaluate(
         training_clips_scored=seen_count if include_training else 0,
         familiar_subjects=tuple(sorted(familiar)),
         scope=scope,
+        recordings=tuple(_timelines(model, scored)),
     )
     if page:
         HtmlReport(evaluation, dataset, model.description, model.history).write(page)
     return evaluation
+
+
+def _inner_part_starts(example: Example) -> tuple[int, ...]:
+    timed = example.timed
+    return tuple(own.start - timed.frames.start for _, own in timed.parts[1:]) if timed else ()
+
+
+def _timelines(model: Model, scored: list[Example]) -> Iterator[RecordingOutcome]:
+    """A recording counts if all its rows do, and if what lies between them is known."""
+    if model.description.preset != "auto" or model.description.training["partly_annotated"]:
+        return
+    rows = defaultdict(list)
+    for example in scored:
+        if (timed := example.timed) and timed.row.stretch:
+            rows[timed.recording].append(Span(example.label, timed.frames.start, timed.frames.stop))
+    whole = {each: own for each, own in rows.items() if len(own) == len(each.activities)}
+    for recording, truth in progress(whole.items(), "Decoding", len(whole), "recording"):
+        files: dict[str, Any] = dict(recording.files)
+        found = timeline(model, **files, fps=recording.fps)
+        yield RecordingOutcome(
+            recording.name,
+            found.source_frames,
+            None if found.clock is None else float(found.clock[-1]),
+            tuple(sorted(truth, key=lambda each: each.start)),
+            tuple(Span(each.label, each.start_frame, each.end_frame) for each in found),
+        )
 
 
 def _side(dataset: Dataset, split: Split | None, fold: int | None) -> tuple[str, Dataset]:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -61,6 +61,7 @@ class Timeline:
         motion: `[frames]` the share of each source frame's pixels that move.
         clock: `[frames + 1]` seconds at which each frame starts and the last one ends, or None.
         is_decoded: whether, as under `auto`, `motion` is the chance that a frame is not at rest.
+        source: a manifest's cells for the recording: its files' absolute paths, and any `fps`.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Timeline:
     motion: np.ndarray = field(repr=False)
     clock: np.ndarray | None = field(repr=False)
     is_decoded: bool = False
+    source: Mapping[str, str] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Activity]:
         return iter(self.activities)
@@ -112,12 +114,26 @@ class Timeline:
         return "\n".join([*lines, *(f"{label}: {each}" for label, each in self.totals().items())])
 
     def to_csv(self) -> str:
-        """For a spreadsheet: a byte-order mark says that it is UTF-8, and no label is a formula."""
+        """For a spreadsheet, and a manifest too. A named part has a row below its activity's.
+
+        A byte-order mark says that it is UTF-8, and no name is a formula.
+        """
         text = io.StringIO()
         columns = [each.name for each in fields(Activity) if each.name != "segments"]
-        writer = csv.DictWriter(text, columns, extrasaction="ignore")
+        columns += ["part"] * any(part.name for each in self for part in each.segments)
+        writer = csv.DictWriter(text, [*columns, *self.source], extrasaction="ignore")
         writer.writeheader()
         for each in self:
-            quote = "'" if each.label.startswith(_STARTS_A_FORMULA) else ""
-            writer.writerow(each.to_dict() | {"label": quote + each.label})
+            common = {**self.source, "label": _as_text(each.label)}
+            writer.writerow(each.to_dict() | common)
+            named = (part for part in each.segments if part.start_frame < part.end_frame)
+            writer.writerows(
+                part.to_dict() | common | {"part": _as_text(part.name)}
+                for part in named
+                if part.name
+            )
         return "\N{BYTE ORDER MARK}" + text.getvalue()
+
+
+def _as_text(name: str) -> str:
+    return "'" * name.startswith(_STARTS_A_FORMULA) + name

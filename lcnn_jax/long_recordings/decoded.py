@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import jax
 import numpy as np
@@ -52,7 +54,7 @@ def decoded_timeline(model: Model, excerpts: Excerpts, white: int) -> Timeline:
         starts.append(own_starts)
         busy.append(own_busy)
     edges = np.append(np.maximum.accumulate(np.concatenate(starts)), recording.count)
-    activities = _activities(decoder.passages(), model.classes, edges, recording.clock)
+    activities = _activities(decoder.passages(), model, edges, recording.clock)
     by_frame = np.repeat(np.concatenate(busy), np.diff(edges))
     return Timeline(recording.name, tuple(activities), by_frame, recording.clock, is_decoded=True)
 
@@ -74,17 +76,24 @@ def _score(model: Model, config: ChainConfig, excerpt: Excerpt) -> tuple[np.ndar
 
 
 def _activities(
-    passages: list[Passage], classes: Sequence[str], edges: np.ndarray, clock: np.ndarray | None
+    passages: list[Passage], model: Model, starts: np.ndarray, clock: np.ndarray | None
 ) -> Iterator[Activity]:
-    def span(start: int, end: int) -> Segment:
-        seconds = () if clock is None else clock[[start, end]].round(6).tolist()
-        return Segment(start, end, *seconds)
+    def span(start: int, end: int) -> tuple[int, int, Any, Any]:
+        first, last = (None, None) if clock is None else clock[[start, end]].round(6).tolist()
+        return start, end, first, last
 
+    assert isinstance(model.config, ChainConfig)
     for chain, steps, score in passages:
-        cuts = edges[list(steps)].tolist()
+        edges, names = model.config.parts_of(chain)
+        cuts = starts[np.array(steps)[edges]].tolist()
         if cuts[0] < cuts[-1]:
-            parts = tuple(map(span, cuts, cuts[1:]))
-            whole = vars(span(cuts[0], cuts[-1]))
+            parts = (
+                Segment(*span(*ends), name=name)
+                for ends, name in zip(pairwise(cuts), names, strict=True)
+            )
             yield Activity(
-                classes[chain], **whole, score=score / (steps[-1] - steps[0]), segments=parts
+                model.classes[chain],
+                *span(cuts[0], cuts[-1]),
+                score=score / (steps[-1] - steps[0]),
+                segments=tuple(parts),
             )

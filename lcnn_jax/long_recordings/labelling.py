@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -75,7 +77,13 @@ def timeline(
     found = with_white_level(recording.rgb, label, corrections) if recording.rgb else label(255)
     for text in corrections.warnings(recording.name):
         _log.warning("warning: %s", text)
-    return found
+    sources = zip(STREAM_NAMES, (rgb, depth, features), strict=True)
+    files = {
+        name: str(Path(each).absolute())
+        for name, each in sources
+        if isinstance(each, str | PathLike)
+    }
+    return replace(found, source=files | ({"fps": str(fps)} if fps else {}))
 
 
 def _label(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lcnn_jax.metrics.recordings import RecordingOutcome, RecordingScores
 from lcnn_jax.reading.formats.names import natural_order
 
 
@@ -58,6 +59,7 @@ class Evaluation:
     Attributes:
         familiar_subjects: those who perform both in these clips and in the training clips.
         scope: which clips of their dataset these are, such as `test` or `fold 2`.
+        recordings: the timelines of the annotated recordings whose rows were all scored.
     """
 
     classes: tuple[str, ...]
@@ -67,6 +69,7 @@ class Evaluation:
     training_clips_scored: int = 0
     familiar_subjects: tuple[str, ...] = ()
     scope: str = "all"
+    recordings: tuple[RecordingOutcome, ...] = ()
 
     @property
     def count(self) -> int:
@@ -162,6 +165,10 @@ class Evaluation:
         )
 
     @property
+    def recording_summary(self) -> list[str]:
+        return RecordingScores(self.recordings).lines() if self.recordings else []
+
+    @property
     def caveats(self) -> list[str]:
         """What a reader must know about which clips were scored."""
         lines = []
@@ -190,7 +197,7 @@ class Evaluation:
             "class_accuracy": self.class_accuracy,
             "classes": list(self.classes),
             "confusion": self.confusion.tolist(),
-        }
+        } | ({"recordings": RecordingScores(self.recordings).to_dict()} if self.recordings else {})
 
     def summary(self) -> str:
         """A few lines for a person."""
@@ -201,6 +208,7 @@ class Evaluation:
             f"mean over classes {self.mean_class_accuracy:.1%}",
             f"95% confidence interval {low:.1%} to {high:.1%}, treating clips as independent",
             self.boundary_summary,
+            *self.recording_summary,
             *self.caveats,
         ]
         return "\n".join(filter(None, lines))

@@ -43,6 +43,7 @@ def pooled(folds: Sequence[Evaluation]) -> Evaluation:
         training_clips_left_out=sum(fold.training_clips_left_out for fold in folds),
         training_clips_scored=sum(fold.training_clips_scored for fold in folds),
         familiar_subjects=tuple(sorted({name for f in folds for name in f.familiar_subjects})),
+        recordings=tuple(each for fold in folds for each in fold.recordings),
         scope=f"{len(folds)} folds",
     )
 

@@ -10,14 +10,13 @@ from jaxtyping import Float
 from scipy import ndimage
 
 from lcnn_jax.errors import DataError
+from lcnn_jax.preprocessing.marks import GAP, MOVING, PADDING, STEP, UNKNOWN, is_activity
 from lcnn_jax.preprocessing.timing import positions_at
 from lcnn_jax.reading.clip import STREAM_NAMES, Clip, StreamName
 
-# The first column of a prepared clip. In a training window it says what else a step may be.
-PADDING, STEP, ACTIVE = 0, 1, 2
-
 NOBODY = "nobody was found in its depth, so the model sees nothing of it"
 MOST_STEPS = 2**20
+ROOM = 1.25  # A training window is at least so many times its activity, which is hurried to fit.
 LONGEST_GAP = 8  # steps of missing values that are bridged
 _SHORTEST_BUCKET, _STEPS_AT_ONCE = 32, 256
 _ACTIVE_MOTION = (0.03, 0.97)  # of all of a clip's, from its start
@@ -127,17 +126,27 @@ class StepInput:
     def outlines(self, clip: Clip) -> dict[StreamName, np.ndarray]:
         return {each.stream: each.outlines(clip, self.count(clip)) for each in self.encoders}
 
-    def for_training(self, prepared: np.ndarray) -> np.ndarray:
-        """`training_steps` round the clip's motion. Beyond its ends, the end frames are held."""
+    def for_training(self, prepared: np.ndarray, marks: np.ndarray | None = None) -> np.ndarray:
+        """`training_steps` round the activity. Beyond the clip's ends, the end frames are held.
+
+        Without `marks` for its steps, the activity is where it moves.
+        """
         values = prepared[: self.last_boundary(prepared), 1:]
-        start, end = self.blocks[0].active_span(self.split(values)[0])
-        pace = max(1, 1.25 * (end - start) / self.training_steps)
+        if marks is None:
+            marks = np.full(len(values), STEP)
+            marks[slice(*self.blocks[0].active_span(self.split(values)[0]))] = MOVING
+        own = np.flatnonzero(is_activity(marks))
+        start, end = (own[0], own[-1] + 1) if len(own) else (len(values) / 2,) * 2
+        pace = max(1, ROOM * (end - start) / self.training_steps)
         steps = (start + end) / 2 + pace * (
             np.arange(self.training_steps) + 0.5 - self.training_steps / 2
         )
-        kinds = np.where((steps >= 0) & (steps < len(values)), STEP, PADDING)
-        kinds[(steps >= start) & (steps < end)] = ACTIVE
-        return np.c_[kinds, values[steps.astype(int).clip(0, len(values) - 1)]].astype(np.float32)
+        nearest = steps.astype(int).clip(0, len(values) - 1)
+        marks = marks[nearest]
+        # A timed activity may be a still one, so its held end says nothing.
+        held = np.select([marks <= MOVING, marks == GAP], [PADDING, GAP], UNKNOWN)
+        marks = np.where((steps >= 0) & (steps < len(values)), marks, held)
+        return np.c_[marks, values[nearest]].astype(np.float32)
 
     def stack(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         steps = max(map(len, prepared))

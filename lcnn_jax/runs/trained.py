@@ -13,6 +13,7 @@ import numpy as np
 from lcnn_jax.encoders.subnetwork import PRETRAINED, Params, SubNetwork
 from lcnn_jax.encoders.video.weights import take_in
 from lcnn_jax.errors import ArgumentError, RunError, SettingError, require_path
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.inference import Config, infer, init
 from lcnn_jax.model.results import Inference
 from lcnn_jax.preprocessing.inputs import as_read_for, warnings_for
@@ -33,12 +34,16 @@ _BATCH_SIZES = (1, 4, 16)
 
 @dataclass(frozen=True)
 class Segment:
-    """One sub-activity. Frames are positions in the file, from 0, with the end excluded."""
+    """One sub-activity. Frames are positions in the file, from 0, with the end excluded.
+
+    It has a name if the training annotations named the parts of its class.
+    """
 
     start_frame: int
     end_frame: int
     start_seconds: float | None = None
     end_seconds: float | None = None
+    name: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -138,7 +143,13 @@ class Model:
 
     def _prediction(self, prepared: _Prepared, found: Inference, row: int) -> Prediction:
         clip, inputs, warnings = prepared
-        fractions = np.asarray(found.boundaries[row]) / self.config.input.last_boundary(inputs)
+        edges = np.arange(self.config.num_parts + 1)
+        names: list[str | None] = [None] * self.config.num_parts
+        if isinstance(self.config, ChainConfig):
+            edges, names = self.config.parts_of(int(found.labels[row]))
+        fractions = np.asarray(found.boundaries[row])[edges] / self.config.input.last_boundary(
+            inputs
+        )
         cuts = source_boundaries(clip, fractions)
         seconds = seconds_at(clip, cuts)
         times = (
@@ -147,7 +158,9 @@ class Model:
             else (clip.start_seconds + seconds).round(6).tolist()
         )
         spans = itertools.pairwise((clip.start_frame + cuts).tolist()), itertools.pairwise(times)
-        segments = tuple(Segment(*frames, *span) for frames, span in zip(*spans, strict=True))
+        segments = tuple(
+            Segment(*frames, *span, name) for frames, span, name in zip(*spans, names, strict=True)
+        )
         scores = dict(zip(self.classes, found.scores[row].tolist(), strict=True))
         return Prediction(self.classes[found.labels[row]], scores, segments, tuple(warnings))
 

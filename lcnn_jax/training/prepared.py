@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,17 +12,19 @@ from typing import BinaryIO, NamedTuple
 import jax
 import numpy as np
 
-from lcnn_jax.data.dataset import Dataset, Example
+from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.listing import raise_problems
 from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.inference import Config, head_of
 from lcnn_jax.preprocessing.copies import Fingerprint, fingerprint
 from lcnn_jax.preprocessing.inputs import as_read_for, warnings_for
+from lcnn_jax.preprocessing.steps import StepInput
 from lcnn_jax.reading.clip import StreamName
 from lcnn_jax.support.progress import progress
 from lcnn_jax.support.threads import map_ahead
 from lcnn_jax.training.arrays import LabelledArrays
+from lcnn_jax.training.lessons import Lesson, as_clips
 
 _log = logging.getLogger(__name__)
 
@@ -58,6 +60,7 @@ def prepared_clips(
     config: Config,
     folder: Path,
     *,
+    lessons: Sequence[Lesson] | None = None,
     use_all_streams: bool = False,
 ) -> Iterator[tuple[LabelledArrays, list[ClipRecord]]]:
     """Read and prepare every clip, or name all those that cannot be used.
@@ -67,39 +70,52 @@ def prepared_clips(
         params: the model's variables. Any frozen network among them is applied here, once.
         config: says how to prepare them.
         folder: where the nameless file lives; the system's temporary folder may be in memory.
+        lessons: what to show of them; by default each as it is.
         use_all_streams: refuse a clip that has a stream which the model would ignore.
     """
     model_input, streams = config.input, config.input.streams
     frozen_stage = jax.jit(partial(head_of(config).precompute, config=config))
 
-    def read(example: Example) -> tuple[np.ndarray, ClipRecord, list[str]] | DataError:
+    lessons = as_clips(dataset) if lessons is None else lessons
+
+    def read(lesson: Lesson) -> tuple[np.ndarray, list[ClipRecord], list[str]] | DataError:
         try:
-            clip = example.read()
+            clip = lesson.example.read() if lesson.example else lesson.in_context()
             as_read = as_read_for(clip, model_input)
             if use_all_streams and set(clip.streams) - {"features"} > set(streams):
                 raise DataError(
                     f"{clip.name}: has colour and depth, but most clips have only {streams[0]}; "
                     "choose the channels to train on"
                 )
-            inputs = model_input.for_training(prepared := model_input.prepare(as_read))
+            is_wider = lesson.example and lesson.recording
+            shown = as_read_for(lesson.in_context(), model_input) if is_wider else as_read
+            prepared = model_input.prepare(shown)
         except DataError as error:
             return error
+        if lesson.spans and isinstance(model_input, StepInput):
+            inputs = model_input.for_training(
+                prepared, lesson.marks(shown, model_input.count(shown))
+            )
+        else:
+            inputs = model_input.for_training(prepared)
         if config.has_frozen_stage:
             inputs = np.asarray(frozen_stage(params, inputs[None]))[0]
+        if not lesson.example:
+            return inputs, [], []
         prints = {stream: fingerprint(clip, stream) for stream in streams}
         seconds = clip.duration or np.nan
         record = ClipRecord(as_read.content_hash(streams), prints, clip.source_frames, seconds)
-        return inputs, record, warnings_for(clip, model_input, prepared)
+        return inputs, [record], warnings_for(clip, model_input, prepared)
 
     with tempfile.TemporaryFile(dir=folder) as file:
         records, warnings, problems, shape = [], [], [], ()
-        for result in progress(map_ahead(read, dataset), "Preparing", len(dataset), "clip"):
+        for result in progress(map_ahead(read, lessons), "Preparing", len(lessons), "clip"):
             if isinstance(result, DataError):
                 problems.append(str(result))
             elif not problems:
-                inputs, record, own_warnings = result
+                inputs, own_records, own_warnings = result
                 file.write(np.ascontiguousarray(inputs).data)
-                records.append(record)
+                records += own_records
                 warnings += own_warnings
                 shape = inputs.shape
         raise_problems(dataset.name, problems)
@@ -108,6 +124,5 @@ def prepared_clips(
         if len(warnings) > _MOST_WARNINGS:
             _log.warning("warning: and %d more", len(warnings) - _MOST_WARNINGS)
         file.flush()
-        index_of = {name: index for index, name in enumerate(dataset.classes)}
-        labels = np.array([index_of[example.label] for example in dataset], np.int32)
+        labels = np.array([lesson.label for lesson in lessons], np.int32)
         yield LabelledArrays(_FileArray(file, (len(labels), *shape)), labels), records

@@ -14,6 +14,7 @@ from lcnn_jax.preprocessing.own_values import OwnValues
 from lcnn_jax.preprocessing.step_encoder import StepEncoder
 from lcnn_jax.reading.clip import Clip
 from lcnn_jax.training.encoder_choice import candidate_encoders, choose_encoders
+from lcnn_jax.training.named_parts import named_parts
 
 _STEPS_A_SECOND, _USUAL_FPS = 15, 30
 # Where a typical clip would have fewer or more steps than these, they are made shorter or longer.
@@ -28,16 +29,35 @@ def step_settings(
     """Fields of `ChainConfig`, but for those that are chosen."""
     open_ended = {"training_steps": 2 * MAX_STATES, "encoder": ("features",)}
     open_ended |= candidate_encoders(sample, chosen)
-    given = ChainConfig(num_classes=2, **{**open_ended, **chosen})  # refuses impossible choices
+    if training and "num_parts" not in chosen and (parts := named_parts(training)):
+        unnamed = ChainConfig.num_parts * (len(parts) < len(training.classes))
+        open_ended["num_parts"] = max(unnamed, *(len(each.names) for each in parts.values()))
+    given = ChainConfig(
+        num_classes=2, **{**open_ended, **chosen, "named_parts": ()}
+    )  # refuses impossible choices
     if not (clips := [clip for clip in sample if set(given.input.streams) <= set(clip.streams)]):
         return open_ended | {"value_shape": (1,)}  # Reading names the faults.
     given = replace(given, **_step_length(clips, chosen, given.states_per_class))
     if "training_steps" not in chosen or "encoder" not in chosen or "value_shape" not in chosen:
-        given = replace(given, **(_own_values(given, clips) | dict(chosen)))
+        given = replace(
+            given,
+            **{
+                name: value
+                for name, value in _own_values(given, clips).items()
+                if name not in chosen
+            },
+        )
         given = choose_encoders(given, clips, chosen, training)
-        steps = chosen.get("training_steps") or _training_steps(given, clips)
+        steps = chosen.get("training_steps") or _training_steps(given, clips, training)
         given = replace(given, training_steps=steps)
-    return {name: value for name, value in vars(given).items() if name != "num_classes"}
+    settings = {name: value for name, value in vars(given).items() if name != "num_classes"}
+    return settings | {"named_parts": _named_parts(training) if training else ()}
+
+
+def _named_parts(training: Dataset) -> tuple[Any, ...]:
+    parts = named_parts(training)
+    by_class = (zip(*parts.get(label, ()), strict=True) for label in training.classes)
+    return tuple(map(tuple, by_class)) if parts else ()
 
 
 def _own_values(config: ChainConfig, clips: list[Clip]) -> dict[str, Any]:
@@ -54,9 +74,13 @@ def _own_values(config: ChainConfig, clips: list[Clip]) -> dict[str, Any]:
     }
 
 
-def _training_steps(config: ChainConfig, clips: list[Clip]) -> int:
-    spans = map(config.input.blocks[0].active_span, _leading_values(config, clips))
-    longest = np.quantile([end - start for start, end in spans], 0.9)
+def _training_steps(config: ChainConfig, clips: list[Clip], training: Dataset | None) -> int:
+    if any(each.timed for each in training or ()):
+        lengths = [config.input.count(clip) for clip in clips]
+    else:
+        spans = map(config.input.blocks[0].active_span, _leading_values(config, clips))
+        lengths = [end - start for start, end in spans]
+    longest = np.quantile(lengths, 0.9)
     steps = max(min(_CONTEXT * longest, _MOST_TRAINING_STEPS), 4 * config.states_per_class)
     return 8 * math.ceil(steps / 8)
 

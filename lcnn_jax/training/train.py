@@ -18,6 +18,7 @@ from lcnn_jax.data.sources import as_dataset
 from lcnn_jax.encoders.subnetwork import PRETRAINED, Params
 from lcnn_jax.errors import require_path
 from lcnn_jax.model import inference
+from lcnn_jax.model.chain.config import ChainConfig
 from lcnn_jax.model.inference import Config
 from lcnn_jax.runs.checkpoint import Checkpoint
 from lcnn_jax.runs.description import RunMetadata, hash_arrays
@@ -32,6 +33,7 @@ from lcnn_jax.support.sharding import Sharding
 from lcnn_jax.training.arrays import LabelledArrays
 from lcnn_jax.training.fit import Metrics, fit, is_finished, total_steps
 from lcnn_jax.training.hosts import on_all_hosts, require_agreement
+from lcnn_jax.training.lessons import as_clips, lessons_from, require_possible_times
 from lcnn_jax.training.prepared import ClipRecord, prepared_clips
 from lcnn_jax.training.presets import RECIPES, default_preset, resolve_preset
 from lcnn_jax.training.step import State, initial_state
@@ -78,6 +80,7 @@ def train(
     claim_folder(run.path, dataset.inputs)
     own_code = {name: changes.get(name) for name in OWN_CODE}
     parent = None if init is None else as_model(init, **own_code)
+    require_possible_times(training)
     sample = sample_clips(training)
     chosen = changes | ({"preset": preset} if preset else {})
     wanted = _with_defaults(chosen, default_preset(changes), run, parent)
@@ -85,7 +88,12 @@ def train(
     config, settings = resolve_preset(
         preset, len(training.classes), sample, wanted, training, pretrained
     )
-    settings = settings.for_clips(len(training), RECIPES[preset].budget)
+    lessons = as_clips(training)
+    if isinstance(config, ChainConfig):
+        lessons = lessons_from(training, config.input, settings.partly_annotated)
+    elif any(each.timed and each.timed.recording.parts for each in training):
+        _log.warning("warning: only the preset auto learns from the rows that time parts")
+    settings = settings.for_clips(len(lessons), RECIPES[preset].budget)
     sharding = Sharding.of(settings.batch_size)
     if (count := jax.device_count()) > 1:
         _log.info("%d of %d devices share each batch", sharding.mesh.size, count)
@@ -113,13 +121,18 @@ def train(
                 params = transfer(parent.params, parent.config, params, config)
             prepare = partial(prepared_clips, params=params, config=config, folder=run.path)
             clips, records = files.enter_context(
-                prepare(training, use_all_streams=preset != "auto" and "channels" not in changes)
+                prepare(
+                    training,
+                    lessons=lessons,
+                    use_all_streams=preset != "auto" and "channels" not in changes,
+                )
             )
             monitored, _ = files.enter_context(
                 prepare(as_dataset(monitor).with_classes(training.classes))
             )
             hashes = np.array([record.content_hash for record in records])
-            command["clips"] = hash_arrays(clips.labels, hashes)
+            times = [(own.start, own.stop, mark) for each in lessons for own, mark in each.spans]
+            command["clips"] = hash_arrays(clips.labels, hashes, np.array(times, np.int64))
             run.require_same(command)
         require_agreement(f"{command} {len(monitored)}", "give each the same command and clips")
         with on_all_hosts() as is_writer:

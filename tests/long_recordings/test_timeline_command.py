@@ -41,18 +41,21 @@ def test_the_command_agrees_with_python_in_every_form(toy_run, recording, tmp_pa
     assert [each["end_seconds"] for each in found] == pytest.approx([1.4, 5.8, 10.2], abs=0.25)
     assert found == [each.to_dict() for each in lcnn_jax.timeline(toy_run, depth=recording, fps=10)]
     with table.open(encoding="utf-8-sig", newline="") as file:
-        assert list(csv.DictReader(file)) == [{k: str(v) for k, v in e.items()} for e in found]
+        rows = [each | {"depth": recording, "fps": 10.0} for each in found]
+        assert list(csv.DictReader(file)) == [{k: str(v) for k, v in e.items()} for e in rows]
     assert plot.read_bytes().startswith(b"\x89PNG")
 
     assert main(command) == 0
-    heading, *lines = capsys.readouterr().out.splitlines()
+    heading, *lines, first_total, _ = capsys.readouterr().out.splitlines()
     assert heading.endswith("day.npy: 3 activities in 132 frames (13.2 s)")
     assert all(label in line for label, line in zip(LABELS, lines, strict=True))
+    seconds = sum(each["end_seconds"] - each["start_seconds"] for each in found[::2])
+    assert first_total == f"{LABELS[0]}: 2 in {seconds:.1f} s"
 
 
 def test_mistakes_are_explained(toy_run, tmp_path, capsys):
     assert main(["timeline", str(toy_run)]) == 1
-    assert "--rgb, --depth or both" in capsys.readouterr().err
+    assert "--rgb, --depth or --features" in capsys.readouterr().err
     assert main(["timeline", str(toy_run), "--depth", str(tmp_path / "absent.mkv")]) == 1
     assert "absent.mkv: no such file" in capsys.readouterr().err
 

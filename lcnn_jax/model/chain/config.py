@@ -47,6 +47,8 @@ class ChainConfig:
         frames_per_step: likewise, where that is None or a clip has no frame rate.
         training_steps: how many steps round its motion training sees of each clip.
         num_parts: the number of sub-activities.
+        named_parts: for each class, any parts that annotations name, with their usual shares of
+            its time. Fewer than `num_parts` share those among them.
         states_per_part: states that a part goes through in order, each for a step or more.
         feature_size: units in each layer of the temporal network.
         dilations: for each of its convolutions, how many steps away the outer taps lie.
@@ -68,6 +70,7 @@ class ChainConfig:
     frames_per_step: float = 1.0
     training_steps: int = 48
     num_parts: int = 4
+    named_parts: tuple[tuple[tuple[str, float], ...], ...] = ()
     states_per_part: int = 2
     feature_size: int = 128
     dilations: tuple[int, ...] = (1, 2, 4, 8)
@@ -121,6 +124,22 @@ class ChainConfig:
         parts = np.arange(self.states_per_class).reshape(self.num_parts, -1)
         return np.append(np.c_[np.full(self.num_parts, -1), parts], -1)
 
+    def parts_of(self, label: int) -> tuple[np.ndarray, list[str | None]]:
+        """The edges of a class's own parts among `num_parts`, and their names."""
+        named = self.named_parts[label] if self.named_parts else ()
+        names: list[str | None] = [name for name, _ in named] or [None] * self.num_parts
+        return np.arange(len(names) + 1) * self.num_parts // len(names), names
+
+    def states_by_part(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each class: each state's own part, and the states' usual edges in shares of time."""
+        parts, edges, states = [], [], np.arange(self.states_per_class + 1)
+        for label, named in enumerate(self.named_parts or [()] * self.num_classes):
+            firsts = self.parts_of(label)[0] * self.states_per_part
+            shares = np.cumsum([0, *(share for _, share in named)]) if named else firsts
+            parts.append(np.searchsorted(firsts, states[:-1], "right") - 1)
+            edges.append(np.interp(states, firsts, shares / shares[-1]))
+        return np.array(parts), np.array(edges, np.float32)
+
     def check_training(self, settings: TrainSettings) -> None:
         if settings.objective != "per_class":
             raise SettingError("the chain head learns with the objective per_class only")
@@ -155,6 +174,10 @@ class ChainConfig:
             )
         if len(self.value_names) not in (0, *self.value_shape[:1]):
             raise SettingError("value_names must name all the values or points, or none")
+        if len(self.named_parts) not in (0, self.num_classes):
+            raise SettingError("named_parts must have an entry for every class, or none")
+        if (named := max(map(len, self.named_parts), default=0)) > self.num_parts:
+            raise SettingError(f"a class has {named} named parts, so num_parts cannot be fewer")
         self._check_encoders()
 
     def _check_encoders(self) -> None:

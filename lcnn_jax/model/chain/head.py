@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array
 
 from lcnn_jax import losses
 from lcnn_jax.decoding import best_path, soft_maximum
@@ -22,17 +22,16 @@ from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.encoders.video import encoder as video
 from lcnn_jax.errors import DataError
 from lcnn_jax.model.chain.config import ChainConfig
-from lcnn_jax.model.chain.network import SCALE, Network, Scores, network_scores
+from lcnn_jax.model.chain.network import SCALE, Network, Scores, log_odds, network_scores
+from lcnn_jax.model.chain.teaching import retimed, step_loss
 from lcnn_jax.model.results import Batch, Inference, TrainingPass
-from lcnn_jax.preprocessing.steps import ACTIVE, PADDING, Block
+from lcnn_jax.preprocessing.marks import MOVING, PADDING, is_activity, is_context
+from lcnn_jax.preprocessing.steps import Block
 from lcnn_jax.settings import TrainSettings
 
 _CHAIN_WEIGHT, _ALIGNMENT_WEIGHT = 0.5, 0.3  # in a class's score, and in the loss
 _SMOOTHING = 0.3  # of the labels: once every training clip is right, learning would stop
 _BESIDE_LINEAR, _LINEAR_WEIGHT, _RIDGE = 0.4, 8, 0.0036
-_EQUAL_STEPS = 100  # of training, in which the states share a clip's motion equally
-_PACE, _UNEVEN_PACE, _SHIFT = 0.3, 0.1, 0.08
-_REST_PENALTY = 4
 _AUGMENT = {
     "features": features.augment,
     "pose": pose.augment,
@@ -45,14 +44,14 @@ _AUGMENT = {
 @partial(jax.jit, static_argnames="config")
 def init(key: Array, config: ChainConfig, pretrained: Params | None) -> Params:
     blocks = [jnp.zeros((1, 1, *each.shape)) for each in config.input.blocks]
-    return dict(Network(config).init(key, blocks, None, False))
+    return dict(Network(config).init(key, blocks, None, True, False))
 
 
 def with_scale(
     params: Params, batches: Iterable[np.ndarray], labels: np.ndarray, config: ChainConfig
 ) -> Params:
-    def moments(block: Block, values: Array, kinds: Array) -> Array:
-        columns = jnp.where(kinds == PADDING, jnp.nan, features.columns(values, None, block))
+    def moments(block: Block, values: Array, marks: Array) -> Array:
+        columns = jnp.where(marks == PADDING, jnp.nan, features.columns(values, None, block))
         # From its lowest value, so that a constant column has no variance at all.
         lowest = jnp.nanmin(columns, axis=1, keepdims=True)
         above = columns - lowest
@@ -107,7 +106,7 @@ def _scored(params: Params, inputs: Array, config: ChainConfig) -> tuple[Array, 
     # Only trailing padding is left out: a training window's held frames count.
     real = jnp.cumsum((inputs[..., 0] != PADDING)[:, ::-1], axis=1)[:, ::-1] > 0
     found = _joined(network_scores(params, _blocks(inputs, config), real, config), config)
-    return real, found, _log_odds(found.states, found.rest, config)
+    return real, found, log_odds(found.states, found.rest, config)
 
 
 def training_pass(
@@ -119,33 +118,29 @@ def training_pass(
     settings: TrainSettings,
 ) -> TrainingPass:
     time_key, value_key, dropout_key = jax.random.split(key, 3)
-    inputs = _retimed(time_key, batch.inputs) if settings.augment else batch.inputs
-    kinds, blocks = inputs[..., 0], _blocks(inputs, config)
+    inputs = retimed(time_key, batch.inputs) if settings.augment else batch.inputs
+    marks, blocks = inputs[..., 0].astype(int), _blocks(inputs, config)
     for index, (name, _) in enumerate(config.input.blocks if settings.augment else ()):
         own_key, scale = jax.random.fold_in(value_key, index), params[SCALE][str(index)]
         blocks[index] = _AUGMENT[name](
-            own_key, blocks[index], features.Scale(**scale), kinds == ACTIVE
+            own_key, blocks[index], features.Scale(**scale), marks >= MOVING
         )
-    first, *colour = branches = network_scores(params, blocks, None, config, dropout_key)
-    bias = _path_bias(kinds, config, is_early=step < _EQUAL_STEPS)
-    own_loss: Any = sum(_branch_loss(each, batch.labels, bias, config) for each in branches)
-    own_loss += sum(losses.softmax(each.classes, batch.labels).mean() for each in colour)
+    branches = network_scores(params, blocks, None, config, dropout_key, ~is_context(marks))
+
+    truth = jax.nn.one_hot(batch.labels, config.num_classes)
+    has_class = is_activity(marks).any(axis=1, keepdims=True)
+    own_loss: Any = 0
+    for each in branches:
+        own_loss += _ALIGNMENT_WEIGHT * step_loss(each, marks, batch.labels, step, config)
+        own_loss -= _SMOOTHING * (has_class * jax.nn.log_softmax(each.classes)).mean()
+        if each.linear is not None:
+            own_loss += (has_class * jnp.square(each.linear - truth)).sum(axis=1).mean()
     for name, layer in params["params"].items():
         own_loss += _RIDGE * jnp.square(layer["kernel"]).sum() if name.endswith("linear") else 0
-    return TrainingPass(first.pooled, first.classes, own_loss, {})
-
-
-def _branch_loss(found: Scores, labels: Array, bias: Array, config: ChainConfig) -> Array:
-    """All but the loss on its class scores."""
-    own = jnp.take_along_axis(found.states, labels[:, None, None, None], axis=2)
-    table = _log_odds(own, found.rest, config)[:, 0] + found.rest[..., None]
-    likelihood = soft_maximum(table + bias, optional=config.chain < 0).mean() / table.shape[1]
-    loss = -_ALIGNMENT_WEIGHT * likelihood - _SMOOTHING * jax.nn.log_softmax(found.classes).mean()
-    if found.linear is None:
-        return loss
-    return (
-        loss + jnp.square(found.linear - jax.nn.one_hot(labels, config.num_classes)).sum(1).mean()
-    )
+    # A window between activities has no class to learn, so it counts as answered.
+    first, *colour = (jnp.where(has_class, each.classes, 20 * truth - 10) for each in branches)
+    own_loss += sum(losses.softmax(each, batch.labels).mean() for each in colour)
+    return TrainingPass(branches[0].pooled, first, own_loss, {})
 
 
 def _joined(branches: list[Scores], config: ChainConfig) -> Scores:
@@ -164,41 +159,3 @@ def _joined(branches: list[Scores], config: ChainConfig) -> Scores:
 
 def _blocks(inputs: Array, config: ChainConfig) -> list[Array]:
     return config.input.split(inputs[..., 1:])
-
-
-def _log_odds(
-    states: Array, rest: Array, config: ChainConfig
-) -> Float[Array, "batch classes steps chain"]:
-    odds = states - rest[..., None, None]
-    parts = odds.reshape(*odds.shape[:3], config.num_parts, -1)
-    after_rests = jnp.pad(parts, [(0, 0)] * 4 + [(1, 0)]).reshape(*odds.shape[:3], -1)
-    return jnp.pad(after_rests, [(0, 0)] * 3 + [(0, 1)]).swapaxes(1, 2)
-
-
-def _path_bias(kinds: Int[Array, "batch steps"], config: ChainConfig, is_early: Array) -> Array:
-    """Keeps rest from swallowing the activity, and any one state from swallowing the others."""
-    chain, active = config.chain, (kinds == ACTIVE)[..., None]
-    progress = (jnp.cumsum(active, axis=1) - 0.5) / active.sum(axis=1, keepdims=True).clip(1)
-    distance = jnp.abs(progress * config.states_per_class - (chain + 0.5))
-    firmness = jnp.where(is_early, 4, 2 / config.states_per_class)
-    of_states = -firmness * distance - _REST_PENALTY * (kinds == PADDING)[..., None]
-    of_states -= _REST_PENALTY * (is_early & ~active)
-    return jnp.where(chain < 0, -_REST_PENALTY * active, of_states)
-
-
-def _retimed(key: Array, inputs: Array) -> Array:
-    batch, steps = inputs.shape[:2]
-    pace, uneven, shift = jax.random.uniform(key, (3, batch, 1), minval=-1)
-    times = np.linspace(-0.5, 0.5, steps, dtype=np.float32)
-    times = (
-        jnp.exp(_PACE * pace) * times
-        + _UNEVEN_PACE * uneven * np.cos(np.pi * times)
-        + _SHIFT * shift
-    )
-    places = ((times + 0.5) * (steps - 1)).clip(0, steps - 1.001)
-    before, after = (
-        jnp.take_along_axis(inputs, (places.astype(int) + each)[..., None], axis=1)
-        for each in (0, 1)
-    )
-    mixed = before + (places % 1)[..., None] * (after - before)
-    return mixed.at[..., 0].set(jnp.round(mixed[..., 0]))

@@ -69,7 +69,9 @@ class Network(nn.Module):
     config: ChainConfig
 
     @nn.compact
-    def __call__(self, blocks: Sequence[Array], real: Array | None, train: bool) -> list[Scores]:
+    def __call__(
+        self, blocks: Sequence[Array], real: Array | None, counts: Array | bool, train: bool
+    ) -> list[Scores]:
         branches: dict[bool, list[Array]] = {}
         for index, (block, values) in enumerate(zip(self.config.input.blocks, blocks, strict=True)):
             own = features.columns(hold_last(values, real), real, block)
@@ -77,12 +79,18 @@ class Network(nn.Module):
             scaled = features.scaled(own, features.Scale(**scale))
             branches.setdefault(block.is_embedding, []).append(scaled)
         return [
-            self._branch(own, real, train, is_embedding, prefix)
+            self._branch(own, real, counts, train, is_embedding, prefix)
             for (is_embedding, own), prefix in zip(branches.items(), ("", "colour_"), strict=False)
         ]
 
     def _branch(
-        self, blocks: list[Array], real: Array | None, train: bool, is_embedding: bool, prefix: str
+        self,
+        blocks: list[Array],
+        real: Array | None,
+        counts: Array | bool,
+        train: bool,
+        is_embedding: bool,
+        prefix: str,
     ) -> Scores:
         def dense(values: Array, units: int, name: str, deviation: float = 0.01) -> Array:
             initial = nn.initializers.normal(deviation)
@@ -101,7 +109,7 @@ class Network(nn.Module):
         steps = jax.nn.log_softmax(dense(drop(hidden, share), states, "states"))
         by_class = steps[..., 1:].reshape(*steps.shape[:2], classes, -1)
 
-        busy = jax.lax.stop_gradient(1 - jnp.exp(steps[..., 0])) * (1 if real is None else real)
+        busy = jax.lax.stop_gradient(1 - jnp.exp(steps[..., 0])) * counts
         weights = busy / (busy.sum(axis=1, keepdims=True) + 1e-3)
         wide = nn.relu(dense(hidden, 2 * config.feature_size, "wide", config.feature_size**-0.5))
         mean, most = (wide * weights[..., None]).sum(axis=1), (wide * busy[..., None]).max(axis=1)
@@ -130,12 +138,24 @@ def network_scores(
     real: Bool[Array, "batch steps"] | None,
     config: ChainConfig,
     key: Array | None = None,
+    counts: Bool[Array, "batch steps"] | None = None,
 ) -> list[Scores]:
-    """`real` is False in any padding. With a random key, dropout is applied."""
+    """`real` is False in any padding, and `counts` in any context. A key brings dropout."""
+    counts = real if counts is None else counts
     with matmul_precision(config.precision):
         rngs = {} if key is None else {"dropout": key}
-        scores = Network(config).apply(params, blocks, real, key is not None, rngs=rngs)
+        scores = Network(config).apply(params, blocks, real, counts, key is not None, rngs=rngs)
     return cast(list[Scores], scores)
+
+
+def log_odds(
+    states: Array, rest: Array, config: ChainConfig
+) -> Float[Array, "batch classes steps chain"]:
+    """Of each state of each chain, against rest."""
+    odds = states - rest[..., None, None]
+    parts = odds.reshape(*odds.shape[:3], config.num_parts, -1)
+    after_rests = jnp.pad(parts, [(0, 0)] * 4 + [(1, 0)]).reshape(*odds.shape[:3], -1)
+    return jnp.pad(after_rests, [(0, 0)] * 3 + [(0, 1)]).swapaxes(1, 2)
 
 
 def hold_last(values: Array, real: Array | None) -> Array:

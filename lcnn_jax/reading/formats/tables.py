@@ -45,7 +45,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
     rows, delimiter = read(path, key_columns)
     if not rows:
         raise DataError(
-            f"{path}: has no header with a column named {' or '.join(key_columns)}; "
+            f"{path}: has no header with a column named rgb, depth or features; "
             "the first line should look like 'rgb,depth,label'"
         )
     header = [column.lower() for column in rows[0][1]]
