@@ -68,9 +68,8 @@ def test_a_coordinator_that_other_hosts_could_not_reach_is_refused(monkeypatch, 
     assert "node0 means 127.0.1.1" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved by XDG_CACHE_HOME")
 def test_a_cached_program_that_was_cut_short_is_replaced_without_a_warning(tmp_path):
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    environment = os.environ | {"LCNN_CACHE_DIR": str(tmp_path)}
     del environment["JAX_COMPILATION_CACHE_DIR"]
     command = [sys.executable, "-c", CACHED_COMMAND]
     subprocess.run(command, env=environment, check=True)

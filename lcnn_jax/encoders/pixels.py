@@ -14,7 +14,7 @@ from lcnn_jax.preprocessing.active_region import despeckle, find_motion, find_su
 from lcnn_jax.preprocessing.exposure import well_exposed
 from lcnn_jax.preprocessing.frames import LUMA
 from lcnn_jax.preprocessing.lossy_depth import is_lossy, mended, mended_in_turn
-from lcnn_jax.preprocessing.resample import Box, in_cells, resample, resample_valid
+from lcnn_jax.preprocessing.resample import Box, box_lines, in_cells, resample, resample_valid
 from lcnn_jax.preprocessing.steps import Block, step_frames
 from lcnn_jax.reading.clip import Clip, StreamName
 
@@ -34,8 +34,7 @@ class View(NamedTuple):
     reliefs: np.ndarray
 
     def outlines(self, frames: np.ndarray) -> Float[np.ndarray, "steps 4 2 2"]:
-        corners = np.array(self.boxes)[:, [(2, 0), (3, 0), (3, 1), (2, 1)]] / frames.shape[2:0:-1]
-        return np.stack([corners, np.roll(corners, 1, axis=1)], axis=2)
+        return box_lines(np.array(self.boxes)) / frames.shape[2:0:-1]
 
 
 @dataclass(frozen=True)

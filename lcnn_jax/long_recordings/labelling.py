@@ -50,10 +50,8 @@ def timeline(
     """
     given = None if window is None else window_lengths(window)
     model = as_model(run)
-    corrections, streams = (
-        Corrections(model.config.preprocessing_version),
-        model.config.input.streams,
-    )
+    corrections = Corrections(model.config.preprocessing_version)
+    streams = model.config.input.streams
     values = open_features(features)
     pictures = open_streams(rgb, depth, corrections)
     recording = synchronise(*pictures, fps, values)

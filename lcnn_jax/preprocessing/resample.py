@@ -25,6 +25,12 @@ class Box(NamedTuple):
         return cls(0, frames.shape[1], 0, frames.shape[2])
 
 
+def box_lines(boxes: np.ndarray) -> np.ndarray:
+    """`[boxes, 4, 2, 2]` the sides of `[boxes, 4]`, as pairs of `(x, y)`."""
+    corners = boxes[:, [(2, 0), (3, 0), (3, 1), (2, 1)]]
+    return np.stack([corners, np.roll(corners, 1, axis=1)], axis=2)
+
+
 def trim(frames: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
     """Drop the pixels that resampling `box` cannot read, and move the box to match."""
     top, left = max(int(box.top) - 1, 0), max(int(box.left) - 1, 0)

@@ -32,21 +32,14 @@ def step_settings(
     if training and "num_parts" not in chosen and (parts := named_parts(training)):
         unnamed = ChainConfig.num_parts * (len(parts) < len(training.classes))
         open_ended["num_parts"] = max(unnamed, *(len(each.names) for each in parts.values()))
-    given = ChainConfig(
-        num_classes=2, **{**open_ended, **chosen, "named_parts": ()}
-    )  # refuses impossible choices
+    # This refuses impossible choices. The number of classes, and so their parts, do not matter.
+    given = ChainConfig(num_classes=2, **{**open_ended, **chosen, "named_parts": ()})
     if not (clips := [clip for clip in sample if set(given.input.streams) <= set(clip.streams)]):
         return open_ended | {"value_shape": (1,)}  # Reading names the faults.
     given = replace(given, **_step_length(clips, chosen, given.states_per_class))
     if "training_steps" not in chosen or "encoder" not in chosen or "value_shape" not in chosen:
-        given = replace(
-            given,
-            **{
-                name: value
-                for name, value in _own_values(given, clips).items()
-                if name not in chosen
-            },
-        )
+        own = _own_values(given, clips)
+        given = replace(given, **{name: chosen.get(name, value) for name, value in own.items()})
         given = choose_encoders(given, clips, chosen, training)
         steps = chosen.get("training_steps") or _training_steps(given, clips, training)
         given = replace(given, training_steps=steps)

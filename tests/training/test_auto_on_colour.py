@@ -97,8 +97,9 @@ def test_two_streams_tell_together_what_neither_can_alone(tower, tmp_path):
     data = with_joints(
         lambda label: label.replace("left", "down"), lambda label: label.replace("left", "right")
     )
-    model = lcnn_jax.train(data, tmp_path, pretrained=tower, **SMALL)
+    model = lcnn_jax.train(data, tmp_path / "run", pretrained=tower, **SMALL)
     assert model.config.encoder == ("features", "video")
     assert lcnn_jax.evaluate(model, data).accuracy == 1
+    assert lcnn_jax.check(data, pretrained=tower, sheet=tmp_path / "sheet.png").sheet.exists()
     alone = replace(model, config=replace(model.config, colour_share=0))
     assert lcnn_jax.evaluate(alone, data).accuracy < 1

@@ -17,11 +17,13 @@ from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.encoders.video import motion
 from lcnn_jax.encoders.video.tower import EMBEDDING, GRID, SIDE, WIDTH, Tower
 from lcnn_jax.encoders.video.weights import layers_in, tower_weights
-from lcnn_jax.preprocessing.resample import Box, resample
+from lcnn_jax.preprocessing.resample import Box, box_lines, resample
 from lcnn_jax.preprocessing.steps import Block, step_positions
 from lcnn_jax.reading.clip import KEY_GROUP, Clip, StreamName, key_positions, nearest
 from lcnn_jax.support.feature_cache import remembered
 
+# Of what is remembered. A change of results needs a new one, and one in `reading/versions.py`.
+_VERSION = 1
 _FLOWS_PER_KEY = 2.25  # at least, if there are the frames
 _FRAMES_AT_ONCE = 256
 # The box that is looked at: its least share of each side, and its size against the motion's spread.
@@ -59,7 +61,7 @@ class VideoEncoder:
             box = self._box(speeds)
             pictures = np.stack([self._picture(each, box) for each in islice(frames, KEY_GROUP)])
             moving = np.square(resample(speeds, _in_pixels(box, speeds.shape[1:]), (GRID, GRID)))
-            name, look = f"video 1 {self.weights}", partial(_look, self.weights)
+            name, look = f"video {_VERSION} {self.weights}", partial(_look, self.weights)
             groups.append(remembered(name, look, pictures, moving.astype(np.float16)))
         middles = step_positions(clip, steps)
         looks = (_at(middles, keys, np.concatenate(each)) for each in zip(*groups, strict=True))
@@ -68,10 +70,7 @@ class VideoEncoder:
     def outlines(self, clip: Clip, steps: int) -> np.ndarray:
         keys = _key_places(clip)
         boxes = np.array([self._box(each) for each in _speeds_by_group(_flows(clip), keys)])
-        corners = boxes[nearest(keys, clip.positions) // KEY_GROUP][
-            :, [(2, 0), (3, 0), (3, 1), (2, 1)]
-        ]
-        return np.stack([corners, np.roll(corners, 1, axis=1)], axis=2)
+        return box_lines(boxes)[nearest(keys, clip.positions) // KEY_GROUP]
 
     def _picture(self, frame: np.ndarray, box: Box) -> np.ndarray:
         image = Image.fromarray(frame).convert("L" if self.is_grey else "RGB")
@@ -110,7 +109,7 @@ def _flows(clip: Clip) -> _Flows:
     if len(positions) == 1:
         greys, positions = greys.repeat(2, axis=0), np.arange(2)
     paces = np.diff(positions).mean() / np.diff(positions)
-    values, speeds = remembered("motion 1", motion.describe, greys, paces)
+    values, speeds = remembered(f"motion {_VERSION}", motion.describe, greys, paces)
     return _Flows((positions[1:] + positions[:-1] + 1) / 2, values, speeds)
 
 

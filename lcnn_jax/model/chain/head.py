@@ -31,6 +31,7 @@ from lcnn_jax.settings import TrainSettings
 
 _CHAIN_WEIGHT, _ALIGNMENT_WEIGHT = 0.5, 0.3  # in a class's score, and in the loss
 _SMOOTHING = 0.3  # of the labels: once every training clip is right, learning would stop
+# For colour: the weights of the classifier and of the ridge regression, and its penalty.
 _BESIDE_LINEAR, _LINEAR_WEIGHT, _RIDGE = 0.4, 8, 0.0036
 _AUGMENT = {
     "features": features.augment,

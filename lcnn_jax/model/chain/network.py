@@ -15,8 +15,6 @@ from lcnn_jax.model.precision import matmul_precision
 
 # The collection with a `features.Scale` for each block.
 SCALE = "scale"
-
-
 # The shares that are dropped in training.
 _OF_EMBEDDINGS, _OF_THE_POOLED = 0.6, 0.3
 
