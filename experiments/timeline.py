@@ -12,6 +12,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from experiments.synthetic.idle_stretches import KINDS, Stretch, joined_recordin
 from lcnn_jax.command.options import add_data, add_run
 from lcnn_jax.data.dataset import SPLITS, Dataset
 from lcnn_jax.errors import DataError, RunError, SettingError, require_count
+from lcnn_jax.metrics.recordings import RecordingOutcome, Span
 from lcnn_jax.support.progress import progress
 
 
@@ -110,13 +112,18 @@ def _measure(stretches: Sequence[Stretch], stream: str, options: Namespace) -> d
         seconds = time.perf_counter() - started
     if result.returncode:
         raise RunError(f"lcnn timeline failed: {result.stderr.strip()}")
-    truth = np.repeat(
-        np.array([each.label for each in stretches], object),
-        [len(each.frames) for each in stretches],
+    edges = np.cumsum([0, *(len(each.frames) for each in stretches)]).tolist()
+    true = (
+        Span(each.label, *ends)
+        for each, ends in zip(stretches, pairwise(edges), strict=True)
+        if each.label
     )
-    found = np.full(len(truth), None)
-    for activity in json.loads(result.stdout):
-        found[activity["start_frame"] : activity["end_frame"]] = activity["label"]
+    answers = (
+        Span(each["label"], each["start_frame"], each["end_frame"])
+        for each in json.loads(result.stdout)
+    )
+    outcome = RecordingOutcome("", edges[-1], None, tuple(true), tuple(answers))
+    truth, found = map(outcome.by_frame, (outcome.truth, outcome.found))
     active, labelled = truth.astype(bool), found.astype(bool)
     return {
         "active": active.sum(),
@@ -124,6 +131,8 @@ def _measure(stretches: Sequence[Stretch], stream: str, options: Namespace) -> d
         "missed": (~labelled)[active].sum(),
         "idle": (~active).sum(),
         "idle labelled": labelled[~active].sum(),
+        "activities": len(outcome.truth),
+        "edits": outcome.edits(),
         "seconds": seconds,
     }
 
@@ -150,6 +159,7 @@ def _row(kind: str, totals: Counter[str]) -> dict[str, str]:
         "Active, right": f"{totals['right'] / active:.1%}",
         "Active, no label": f"{totals['missed'] / active:.1%}",
         "Idle, labelled": f"{totals['idle labelled'] / idle:.1%}" if idle else "",
+        "Wrong, missed or added": f"{totals['edits'] / totals['activities']:.1%}",
         "Frames a second": f"{(active + idle) / totals['seconds']:,.0f}",
     }
 
