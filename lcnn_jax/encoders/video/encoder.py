@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
-from PIL import Image
 from scipy import ndimage
 
 from lcnn_jax.encoders import features
@@ -73,6 +72,8 @@ class VideoEncoder:
         return box_lines(boxes)[nearest(keys, clip.positions) // KEY_GROUP]
 
     def _picture(self, frame: np.ndarray, box: Box) -> np.ndarray:
+        from PIL import Image  # Inference on arrays loads no picture library.
+
         image = Image.fromarray(frame).convert("L" if self.is_grey else "RGB")
         top, bottom, left, right = _in_pixels(Box(*np.clip(box, 0, 1)), frame.shape)
         resized = image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, (left, top, right, bottom))
