@@ -83,19 +83,25 @@ def _keep(path: Path, wanted: str | None) -> str:
     if not (kept := _kept_file(name)).exists():
         with suppress(OSError, safetensors.SafetensorError):  # That only costs time.
             kept.parent.mkdir(parents=True, exist_ok=True)
-            safetensors.numpy.save_file(tensors, kept)
+            safetensors.numpy.save_file(_viewed(tensors, jnp.bfloat16, np.uint16), kept)
     _loaded[name] = jax.device_put(unflatten_dict(tensors, sep="/"))
     return name
 
 
 def _read_kept(name: str) -> bool:
     with suppress(OSError, safetensors.SafetensorError):
-        if _hash(tensors := safetensors.numpy.load_file(_kept_file(name))) == name:
+        tensors = _viewed(safetensors.numpy.load_file(_kept_file(name)), np.uint16, jnp.bfloat16)
+        if _hash(tensors) == name:
             _loaded[name] = jax.device_put(unflatten_dict(tensors, sep="/"))
             return True
     with suppress(OSError):
         _kept_file(name).unlink()  # It was damaged.
     return False
+
+
+def _viewed(tensors: dict[str, np.ndarray], old: type, new: type) -> dict[str, np.ndarray]:
+    """Early releases of safetensors cannot give NumPy a bfloat16."""
+    return {name: each.view(new) if each.dtype == old else each for name, each in tensors.items()}
 
 
 def _kept_file(name: str) -> Path:
