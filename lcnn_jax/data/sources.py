@@ -39,7 +39,7 @@ def list_dataset(
             f"{name} is both a built dataset and a path here: "
             f"write tfds:{name} for the dataset or ./{name} for the path"
         )
-    if path.is_dir() and not elan_files(path):
+    if path.is_dir() and not _holds_annotations(path):
         return list_class_folders(path)
     if path.is_file() or path.is_dir():
         return list_manifest(path, labelled=labelled)
@@ -50,6 +50,11 @@ def as_dataset(data: Dataset | str | PathLike[str]) -> Dataset:
     if isinstance(data, Dataset):
         return data
     return open_dataset(data)
+
+
+def _holds_annotations(folder: Path) -> bool:
+    """ELAN's files may have one subfolder of videos beside them. More are classes."""
+    return bool(elan_files(folder)) and sum(each.is_dir() for each in folder.iterdir()) < 2
 
 
 def _is_dataset_name(text: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 import lcnn_jax
 from experiments.benchmark.recordings import KINDS
 from lcnn_jax import DataError
+from lcnn_jax.data.sources import list_dataset
 
 BORIS_7 = (
     "Observation id,Observation date,Description,Media file,Total length,FPS,Subject,Behavior,"
@@ -75,6 +76,10 @@ def test_a_folder_of_elan_files_and_their_parts(opened, tmp_path):
     opened("a.eaf", ELAN)
     parts = [each.timed.parts for each in lcnn_jax.open_dataset(tmp_path)]
     assert parts == [[("lower", range(30, 45))], []]
+    for name in ("run", "walk"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.mp4").symlink_to(tmp_path / "my day.mp4")
+    assert list_dataset(tmp_path).dataset.classes == ("run", "walk")
 
 
 @pytest.mark.parametrize(
