@@ -39,7 +39,7 @@ def training_step(
         state, measures = train_step(state, Batch(*batch), key, config, settings, _TOTAL_STEPS)
         return state, {"loss": measures.loss, "features": measures.features}
 
-    state = initial_state(params, settings, _TOTAL_STEPS)
+    state = initial_state(params, settings)
     return JaxContender(run, state, jax.eval_shape(draw, jax.random.key(0)))
 
 

@@ -3,7 +3,7 @@
 It learns only each column's scale. NaN is missing throughout, and ends as the column's mean.
 """
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -103,6 +103,7 @@ def _groups(block: Block, values: Values, real: Steps | None) -> list[Array]:
     if block.is_embedding:
         groups = [values]
     elif values.ndim != 4:
+        values = values.reshape(*values.shape[:2], -1)
         groups = [values, _velocity(values), values - _usual(values)]
     else:
         centre, size = jnp.nanmean(values, axis=2, keepdims=True), body_size(values, real)
@@ -113,7 +114,8 @@ def _groups(block: Block, values: Values, real: Steps | None) -> list[Array]:
 
 def body_size(points: Values, real: Steps | None) -> Float[Array, "batch 1 1 1"]:
     """How far a clip's points lie from their centre."""
-    squares = jnp.square(points - jnp.nanmean(points, axis=2, keepdims=True)).sum(axis=3)
+    offsets = points - jnp.nanmean(points, axis=2, keepdims=True)
+    squares = reduce(jnp.add, jnp.unstack(offsets**2, axis=3))  # A CPU sums a short axis slowly.
     squares = squares if real is None else jnp.where(real[..., None], squares, jnp.nan)
     size = jnp.sqrt(jnp.nanmean(squares, axis=(1, 2)))[:, None, None, None]
     return jnp.where(size > 0, size, 1)
@@ -127,7 +129,7 @@ def _velocity(values: Array) -> Array:
 def _usual(values: Array) -> Array:
     """The mean of a few steps round each, which takes out where and how someone stands."""
     padded, steps = _held(values, 12), values.shape[1]
-    return jnp.stack([padded[:, start : start + steps] for start in (0, 6, 18, 24)]).mean(axis=0)
+    return reduce(jnp.add, (padded[:, start : start + steps] for start in (0, 6, 18, 24))) / 4
 
 
 def _held(values: Array, steps: int) -> Array:

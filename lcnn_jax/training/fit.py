@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import jax
@@ -42,11 +43,6 @@ def fit(
         yield state, history
 
 
-def total_steps(settings: TrainSettings, clips: LabelledArrays) -> int:
-    assert settings.epochs is not None
-    return settings.epochs * settings.steps_per_epoch(len(clips))
-
-
 def run_epoch(
     state: State, epoch: int, clips: LabelledArrays, config: Config, settings: TrainSettings
 ) -> tuple[State, Metrics]:
@@ -58,7 +54,10 @@ def run_epoch(
         latent = search_all(state.params, clips, config, settings.batch_size)
         centre = sharding.copy(latent.features.mean(axis=0))  # Eq. 8
 
-    key, steps = jax.random.key(settings.seed), total_steps(settings, clips)
+    assert settings.epochs is not None
+    key = jax.random.key(settings.seed)
+    steps = settings.epochs * settings.steps_per_epoch(len(clips))
+    of_any_length = replace(settings, epochs=None)  # or each length would be compiled anew
     batches = epoch_batches(clips.labels, epoch, settings)
     measures: list[Any] = []
     for indices in progress(batches, f"Epoch {epoch}/{settings.epochs}", len(batches), "step"):
@@ -67,7 +66,7 @@ def run_epoch(
             batch = batch._replace(
                 boundaries=sharding.spread(latent.boundaries.__getitem__, indices)
             )
-        state, measured = train_step(state, batch, key, config, settings, steps)
+        state, measured = train_step(state, batch, key, config, of_any_length, steps)
         # Waiting for the step before this one keeps the device busy and the queue short.
         if measures:
             _require_finite("loss", measures[-1].loss, epoch)

@@ -2,9 +2,10 @@
 
 import logging
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -45,12 +46,14 @@ class ClipRecord(NamedTuple):
 class _FileArray:
     file: BinaryIO
     shape: tuple[int, ...]
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         rows = np.empty((len(indices), *self.shape[1:]), np.float32)
-        for index, row in zip(indices, rows, strict=True):
-            self.file.seek(int(index) * row.nbytes)
-            self.file.readinto(row.data)  # type: ignore[attr-defined]
+        with self.lock:
+            for index, row in zip(indices, rows, strict=True):
+                self.file.seek(int(index) * row.nbytes)
+                self.file.readinto(row.data)  # type: ignore[attr-defined]
         return rows
 
 

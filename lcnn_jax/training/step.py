@@ -30,12 +30,12 @@ class Measures(NamedTuple):
     features: Float[Array, "batch features"]
 
 
-def initial_state(params: Params, settings: TrainSettings, total_steps: int) -> State:
-    optimizer = jax.jit(_optimizer(settings, total_steps).init)(params["params"])
+def initial_state(params: Params, settings: TrainSettings) -> State:
+    optimizer = jax.jit(_optimizer(settings, 1).init)(params["params"])
     return State(params, optimizer, jnp.zeros((), jnp.int32))
 
 
-@partial(jax.jit, static_argnames=("config", "settings", "total_steps"))
+@partial(jax.jit, static_argnames=("config", "settings"))
 def train_step(
     state: State,
     batch: Batch,
@@ -98,8 +98,7 @@ def _optimizer(settings: TrainSettings, total_steps: int) -> optax.GradientTrans
     def rule(rate: float, decay: float) -> optax.GradientTransformation:
         schedule = optax.constant_schedule(rate)
         if settings.schedule == "one_cycle":
-            warmup = total_steps // 7
-            schedule = optax.warmup_cosine_decay_schedule(rate / 25, rate, warmup, total_steps)
+            schedule = partial(_one_cycle, rate, total_steps)
         if settings.optimizer == "sgd":
             return optax.sgd(schedule, settings.momentum)
         return optax.adamw(schedule, weight_decay=decay, mask=_kernels)
@@ -111,6 +110,12 @@ def _optimizer(settings: TrainSettings, total_steps: int) -> optax.GradientTrans
     return optax.partition(
         rules, lambda weights: {name: name if name in rules else "network" for name in weights}
     )
+
+
+def _one_cycle(rate: float, total_steps: int, step: Array) -> Array:
+    """`total_steps` may be traced, so that runs and folds of any length share one program."""
+    phase = jnp.interp(step, jnp.array([0, total_steps // 7, total_steps]), jnp.arange(3))
+    return optax.warmup_cosine_decay_schedule(rate / 25, rate, 1, 2)(phase)
 
 
 def _kernels(weights: Params) -> Params:

@@ -34,7 +34,7 @@ from lcnn_jax.support.sharding import Sharding
 from lcnn_jax.training.arrays import LabelledArrays
 from lcnn_jax.training.calibrate import calibrate
 from lcnn_jax.training.calibration_folds import plan_folds
-from lcnn_jax.training.fit import Metrics, fit, is_finished, total_steps
+from lcnn_jax.training.fit import Metrics, fit, is_finished
 from lcnn_jax.training.hosts import on_all_hosts, require_agreement
 from lcnn_jax.training.lessons import clip_lessons, lessons_from, require_possible_times
 from lcnn_jax.training.prepared import ClipRecord, prepared_clips
@@ -160,7 +160,7 @@ def train(
                 params, clips.in_batches(), clips.labels, config
             )
         params.pop(PRETRAINED, None)  # a step would copy them
-        state = initial_state(params, settings, total_steps(settings, clips))
+        state = initial_state(params, settings)
         state, history = _learn(run, state, frozen, clips, monitored, config, settings, after_epoch)
         params = jax.device_put(jax.device_get(state.params | frozen))
         with on_all_hosts():

@@ -32,7 +32,7 @@ def inference_program(config):
 
 
 def training_program(config, settings):
-    start = partial(initial_state, settings=settings, total_steps=STEPS)
+    start = partial(initial_state, settings=settings)
     batch = Batch(videos_of(config), jnp.zeros(CLIPS, int))
     if settings.objective == "algorithm1":
         boundaries = lcnn_jax.segmentations(config)[:CLIPS]

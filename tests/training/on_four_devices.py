@@ -64,7 +64,7 @@ def share_of_the_work(changes):
 
 def share_of_a_step(config, settings, videos):
     """Batch statistics, dropout, augmentation and the radius term all see the whole batch."""
-    start = initial_state(random_params(config), settings, 3)
+    start = initial_state(random_params(config), settings)
     key = jax.random.key(0)
 
     def three_steps(sharding):

@@ -68,22 +68,23 @@ def test_what_was_not_taught_is_unknown(model):
 def test_an_interrupted_calibration_keeps_its_folds(run, model, tmp_path, monkeypatch):
     copy = shutil.copytree(run, tmp_path / "run")
     (copy / "calibration.npz").unlink()
-    learn, learnt = calibrate._learnt_without, []
+    learn, learnt, stops = calibrate._epochs_without, [], [1]
 
     def learn_or_stop(fold, *arguments):
         learnt.append(fold)
-        if learnt == [0, 1]:
+        if fold in stops:
             raise KeyboardInterrupt
         return learn(fold, *arguments)
 
-    monkeypatch.setattr(calibrate, "_learnt_without", learn_or_stop)
+    monkeypatch.setattr(calibrate, "_epochs_without", learn_or_stop)
     with pytest.raises(KeyboardInterrupt):
         lcnn_jax.train(DATA, copy, **SMALL)
     (found,) = lcnn_jax.load(copy).predict([clip("down", 9)])
     assert (found.probabilities, found.known) == (None, None)
+    del learnt[:], stops[:]
     for _ in range(2):
         again = lcnn_jax.train(DATA, copy, **SMALL)
-    assert learnt == [0, 1, 1, 2] and not (copy / "fold-answers.npz").exists()
+    assert sorted(learnt) == [1, 2] and not (copy / "fold-answers.npz").exists()
     assert again.predict([clip("down", 9)]) == model.predict([clip("down", 9)])
 
 

@@ -57,7 +57,7 @@ def test_the_latent_step_takes_the_true_class_best_segmentation(params, clips):
 
 def test_an_epoch_of_one_batch_has_the_loss_of_equation_7(params, clips):
     settings = TrainSettings(epochs=1, batch_size=len(clips), hinge_weight=3.0, radius_weight=0.5)
-    _, metrics = run_epoch(initial_state(params, settings, 1), 1, clips, CONFIG, settings)
+    _, metrics = run_epoch(initial_state(params, settings), 1, clips, CONFIG, settings)
 
     features = np.float64(search_all(params, clips, CONFIG, 4).features)
     classifier = params["params"]["classifier"]
@@ -83,7 +83,7 @@ def test_per_class_lets_every_class_take_its_own_best_segmentation(params, clips
 def test_the_core_learns_from_arrays_in_memory(params, clips):
     arrays = LabelledArrays(clips.inputs[range(len(clips))], clips.labels)
     settings = TrainSettings(epochs=4, batch_size=len(clips), schedule="constant")
-    *_, (_, history) = fit(initial_state(params, settings, 4), arrays, CONFIG, settings)
+    *_, (_, history) = fit(initial_state(params, settings), arrays, CONFIG, settings)
     assert [each["epoch"] for each in history] == [1, 2, 3, 4]
     assert history[-1]["loss"] < history[0]["loss"]
 
@@ -94,7 +94,7 @@ def test_the_classifier_and_the_network_have_their_own_rates(params, clips):
     gradients = jax.grad(lambda p: objective(p, batch, KEY, 0, CONFIG, settings)[0])(params)[
         "params"
     ]
-    state, _ = train_step(initial_state(params, settings, 1), batch, KEY, CONFIG, settings, 1)
+    state, _ = train_step(initial_state(params, settings), batch, KEY, CONFIG, settings, 1)
     for layer, rate in (("classifier", 0.125), ("fully_connected", 0.5)):
         moved = params["params"][layer]["kernel"] - state.params["params"][layer]["kernel"]
         assert np.abs(moved).max() > 1e-3

@@ -1,6 +1,7 @@
 """Everyone in each depth frame, with their joints. No frame depends on another."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,14 +14,13 @@ from lcnn_jax.encoders.pose.networks import BODY_AREA, CELL, FRAME_SIDE, Finder,
 from lcnn_jax.encoders.pose.skeleton import JOINTS
 from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.preprocessing.lossy_depth import STRAY, is_lossy
-from lcnn_jax.support.threads import shared_threads
+from lcnn_jax.support.threads import shared_threads, thread_count
 
 _MOST_PEOPLE = 4
-# Frames or crops at once. One size needs one compilation, and the first fits a core's cache.
-_AT_ONCE_ON_A_CPU, _AT_ONCE_ON_ACCELERATORS = 4, 64
-_SAME_PERSON = np.array(
-    [0.2, 0.2, 0.25], np.float32
-)  # how far apart votes can be, in standing heights
+# Frames or crops. One size of call needs one compilation, and a few at once fit a core's cache.
+_IN_A_CALL, _AT_ONCE_ON_A_CPU = 32, 4
+# How far apart votes can be, in standing heights.
+_SAME_PERSON = np.array([0.2, 0.2, 0.25], np.float32)
 _LEAST_SUPPORT = 0.025  # of the votes that a whole body would have
 
 
@@ -59,7 +59,7 @@ def detect(params: Params, depth: np.ndarray) -> Detections:
 
 def find_people(params: Params, frames: np.ndarray) -> list[np.ndarray]:
     """For each frame: a few boxes, and their shares of a whole body's votes."""
-    return _joined(_in_batches(lambda at: _find(params, frames[at]), len(frames)), len(frames))
+    return _joined(_in_batches(_find, params, lambda at: (frames[at],), len(frames)))
 
 
 def locate_joints(
@@ -67,12 +67,12 @@ def locate_joints(
 ) -> list[np.ndarray]:
     """For each box, in the frame of that index: the chance of a person, joints and errors."""
     nothing = np.empty(0), np.empty((0, len(JOINTS), 3)), np.empty((0, len(JOINTS)))
-    results = _in_batches(lambda at: _locate(params, frames[indices[at]], boxes[at]), len(boxes))
-    return _joined([nothing, *results], len(boxes))
+    found = _in_batches(_locate, params, lambda at: (frames[indices[at]], boxes[at]), len(boxes))
+    return _joined([nothing, *found])
 
 
-def _joined(batches: list[Any], count: int) -> list[np.ndarray]:
-    return [np.concatenate(each, dtype=np.float32)[:count] for each in zip(*batches, strict=True)]
+def _joined(batches: list[Any]) -> list[np.ndarray]:
+    return [np.concatenate(each, dtype=np.float32) for each in zip(*batches, strict=True)]
 
 
 def log_depth(depth: np.ndarray) -> np.ndarray:
@@ -86,11 +86,38 @@ def log_depth(depth: np.ndarray) -> np.ndarray:
     return np.log(np.where(depth > least, depth, np.float32(np.nan)), dtype=np.float32)
 
 
-def _in_batches(function: Callable[[np.ndarray], Any], count: int) -> list[Any]:
-    """On threads, as XLA gives so small a network one core."""
-    size = _AT_ONCE_ON_A_CPU if jax.default_backend() == "cpu" else _AT_ONCE_ON_ACCELERATORS
-    batches = np.arange(count + -count % size).reshape(-1, size).clip(max=count - 1)
-    return list(shared_threads().map(lambda at: jax.device_get(function(at)), batches))
+def _in_batches(
+    network: Callable[..., Any], params: Params, take: Callable[[np.ndarray], Any], count: int
+) -> list[Any]:
+    """In equal shares on threads, as XLA gives so small a network one core."""
+    at_once = _AT_ONCE_ON_A_CPU if jax.default_backend() == "cpu" else _IN_A_CALL
+    size = min(_IN_A_CALL, at_once * (1 + (count - 1) // (at_once * thread_count()))) or 1
+
+    def run(first: int) -> list[np.ndarray]:
+        used = min(size, count - first)
+        inputs = take(first + np.arange(_IN_A_CALL).clip(max=used - 1))
+        found = _on_the_first(used, network, params, inputs, at_once)
+        return [each[:used] for each in jax.device_get(found)]
+
+    return list(shared_threads().map(run, range(0, count, size)))
+
+
+@partial(jax.jit, static_argnames=("network", "at_once"))
+def _on_the_first(
+    used: int, network: Callable[..., Any], params: Params, inputs: Any, at_once: int
+) -> Any:
+    """The rest is padding, and costs nothing. A call costs as much as a frame, so there are few."""
+    if at_once == _IN_A_CALL:
+        return network(params, *inputs)
+
+    def run(chunk: Any) -> Any:
+        first, *own = chunk
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(network, params, *own))
+        return jax.lax.cond(first < used, lambda: network(params, *own), lambda: blank)
+
+    chunks = [each.reshape(-1, at_once, *each.shape[1:]) for each in inputs]
+    found = jax.lax.map(run, (jnp.arange(0, _IN_A_CALL, at_once), *chunks))
+    return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), found)
 
 
 @jax.jit
@@ -106,14 +133,16 @@ def _count_votes(votes: Votes) -> tuple[Array, Array]:
     def next_person(weights: Array, _: Any) -> tuple[Array, tuple[Array, Array]]:
         box = votes.boxes[weights.argmax()]
         for _ in range(3):
-            apart = networks.from_box(votes.boxes[:, :3], box) / _SAME_PERSON
-            distance = jnp.square(apart).sum(axis=1)
+            offsets = by_coordinate - box[:, None]
+            distance = sum(
+                jnp.square(offsets[:3] / (networks.one_height(box[3:]) * _SAME_PERSON)[:, None])
+            )
             agreeing = weights * (1 - distance / 2).clip(0)
-            box += (agreeing[:, None] * (votes.boxes - box)).sum(axis=0) / agreeing.sum().clip(1e-9)
+            box += offsets @ agreeing / agreeing.sum().clip(1e-9)
         own = jnp.where(distance < 2, weights, 0)
         return weights - own, (box, own.sum() * CELL**2 / (BODY_AREA * jnp.exp(2 * box[3])))
 
-    weights = jnp.square(jax.nn.sigmoid(votes.logits))
+    weights, by_coordinate = jnp.square(jax.nn.sigmoid(votes.logits)), votes.boxes.T
     return jax.lax.scan(next_person, weights, length=_MOST_PEOPLE)[1]
 
 

@@ -92,7 +92,7 @@ class Finder(nn.Module):
         log_height = _USUAL_LOG_HEIGHT + outputs[..., 4:]
         y, x = CELL * (np.indices(middles.shape[1:]) + 0.5) + 0.5
         own = jnp.stack(jnp.broadcast_arrays(x, y, jnp.nan_to_num(middles)), axis=-1)
-        places = own + 0.3 * outputs[..., 1:4] * _one_height(jax.lax.stop_gradient(log_height))
+        places = own + 0.3 * outputs[..., 1:4] * one_height(jax.lax.stop_gradient(log_height))
         logits = jnp.where(jnp.isnan(middles), -30, 2 * outputs[..., 0] - 3)
         boxes = jnp.concatenate([places, log_height], axis=-1)
         return Votes(logits.reshape(len(frames), -1), boxes.reshape(len(frames), -1, 4))
@@ -113,16 +113,17 @@ class JointNetwork(nn.Module):
         zeros = nn.initializers.zeros
         whole = nn.Dense(1 + len(JOINTS), kernel_init=zeros)(coarsest.mean(axis=(1, 2)))
         outputs = nn.Dense(4 * len(JOINTS), kernel_init=zeros)(maps)
-        outputs = outputs.reshape(len(crops), -1, 4, len(JOINTS)).swapaxes(2, 3)
-        log_weights = nn.log_softmax(2 * outputs[..., 0], axis=1)
-        guesses = crop_cells()[:, None] + outputs[..., 1:] * np.array([0.1, 0.1, 0.2], np.float32)
-        points = (jnp.exp(log_weights)[..., None] * guesses).sum(axis=1)
-        return Joints(2 * whole[:, 0], points, whole[:, 1:] - 3, log_weights, guesses)
+        outputs = outputs.reshape(len(crops), -1, 4, len(JOINTS))
+        log_weights = nn.log_softmax(2 * outputs[:, :, 0], axis=1)
+        reach = np.array([[0.1], [0.1], [0.2]], np.float32)
+        guesses = crop_cells()[..., None] + outputs[:, :, 1:] * reach
+        points = (jnp.exp(log_weights)[:, :, None] * guesses).sum(axis=1)
+        return Joints(2 * whole[:, 0], points.mT, whole[:, 1:] - 3, log_weights, guesses.mT)
 
 
 def crop(frame: Float[Array, "height width"], box: Float[Array, " 4"]) -> Array:
     """Depth behind the box's, in standing heights. Beyond the frame it is infinite."""
-    unit = _one_height(box[3:])
+    unit = one_height(box[3:])
     x, y = (jnp.floor(box[at] + unit[at] * _across(_CROP_SIDE)).astype(int) for at in (0, 1))
     rows, columns = y.clip(0, frame.shape[0] - 1), x.clip(0, frame.shape[1] - 1)
     is_inside = (rows == y)[:, None] & (columns == x)
@@ -131,12 +132,12 @@ def crop(frame: Float[Array, "height width"], box: Float[Array, " 4"]) -> Array:
 
 def to_frame(points: Array, boxes: Array) -> Array:
     """The places of points that are given from their boxes, in standing heights."""
-    return boxes[..., None, :3] + points * _one_height(boxes[..., None, 3:])
+    return boxes[..., None, :3] + points * one_height(boxes[..., None, 3:])
 
 
 def from_box(places: Array, boxes: Array) -> Array:
     """The inverse of `to_frame`."""
-    return (places - boxes[..., None, :3]) / _one_height(boxes[..., None, 3:])
+    return (places - boxes[..., None, :3]) / one_height(boxes[..., None, 3:])
 
 
 def cell_middles(frames: Array) -> Array:
@@ -152,7 +153,7 @@ def _across(count: int) -> np.ndarray:
     return CROP_HEIGHTS * ((np.arange(count, dtype=np.float32) + 0.5) / count - 0.5)
 
 
-def _one_height(log_height: Array) -> Array:
+def one_height(log_height: Array) -> Array:
     return jnp.exp(log_height) * np.array([1, 1, 1 / FOCAL_LENGTH], np.float32)
 
 

@@ -1,7 +1,8 @@
 """From the values at each step to each state's log-probability there, and each class's score."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from functools import partial
+from typing import NamedTuple, TypeAlias, cast
 
 import flax.linen as nn
 import jax
@@ -18,6 +19,10 @@ from lcnn_jax.preprocessing.steps import Block
 SCALE = "scale"
 # The shares that are dropped in training.
 _OF_EMBEDDINGS, _OF_THE_POOLED = 0.6, 0.3
+
+ByUnit: TypeAlias = Float[Array, "units batch steps"]
+_units_first = partial(jnp.moveaxis, source=-1, destination=0)
+_units_last = partial(jnp.moveaxis, source=0, destination=-1)
 
 
 class Scores(NamedTuple):
@@ -42,23 +47,42 @@ class Scores(NamedTuple):
     linear: Float[Array, "batch classes"] | None
 
 
+class _Dense(nn.Module):
+    """`nn.Dense` on the first axis. No gradient then needs a transposed copy, slow on a CPU."""
+
+    units: int
+    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, values: Array) -> Array:
+        kernel = self.param("kernel", self.kernel_init, (len(values), self.units))
+        mixed = kernel.T @ values.reshape(len(values), -1)
+        if self.use_bias:
+            mixed += self.param("bias", nn.initializers.zeros, (self.units,))[:, None]
+        return mixed.reshape(self.units, *values.shape[1:])
+
+
 class _Temporal(nn.Module):
     """Residual convolutions in time. Nothing in it depends on the other clips of a batch."""
 
     config: ChainConfig
 
     @nn.compact
-    def __call__(self, columns: Array, real: Array | None) -> Array:
-        def layer(values: Array, name: str) -> Array:
-            mixed = nn.Dense(self.config.feature_size, use_bias=False, name=f"{name}_dense")(values)
-            return nn.relu(nn.LayerNorm(name=f"{name}_norm")(mixed))
+    def __call__(self, columns: ByUnit, real: Array | None) -> ByUnit:
+        def layer(values: ByUnit, name: str) -> ByUnit:
+            mixed = _Dense(self.config.feature_size, use_bias=False, name=f"{name}_dense")(values)
+            return nn.relu(norm(name=f"{name}_norm")(mixed))
 
+        norm = partial(nn.LayerNorm, reduction_axes=0, feature_axes=0)
         hidden = layer(columns, "input")
         for index, reach in enumerate(self.config.dilations):
-            padded = jnp.pad(hold_last(hidden, real), ((0, 0), (reach, reach), (0, 0)), mode="edge")
-            taps = [padded[:, : -2 * reach], hidden, padded[:, 2 * reach :]]
-            hidden += layer(jnp.concatenate(taps, axis=-1), f"time{index}")
-        return nn.LayerNorm(name="norm")(hidden)
+            held = _units_first(hold_last(_units_last(hidden), real))
+            first, last = (each.repeat(reach, axis=2) for each in (held[..., :1], held[..., -1:]))
+            before = jnp.concatenate([first, held], axis=2)[..., :-reach]
+            after = jnp.concatenate([held, last], axis=2)[..., reach:]
+            hidden += layer(jnp.concatenate([before, hidden, after]), f"time{index}")
+        return norm(name="norm")(hidden)
 
 
 class Network(nn.Module):
@@ -93,30 +117,30 @@ class Network(nn.Module):
         prefix: str,
     ) -> Scores:
         def dense(values: Array, units: int, name: str, deviation: float = 0.01) -> Array:
-            initial = nn.initializers.normal(deviation)
-            return nn.Dense(units, kernel_init=initial, name=prefix + name)(values)
+            return _Dense(units, nn.initializers.normal(deviation), name=prefix + name)(values)
 
         def drop(values: Array, share: float) -> Array:
-            return nn.Dropout(share, range(1, values.ndim - 1), deterministic=not train)(values)
+            dropout = nn.Dropout(share, range(1, values.ndim - 1), deterministic=not train)
+            return _units_first(dropout(_units_last(values)))
 
         config, classes = self.config, self.config.num_classes
         share = _OF_EMBEDDINGS if is_embedding else config.dropout
         # A block of many columns must not drown one of few.
         fewest = min(each.shape[-1] for each in blocks)
         columns = jnp.concatenate([each * (fewest / each.shape[-1]) ** 0.5 for each in blocks], -1)
-        hidden = _Temporal(config, name=f"{prefix}subnetwork")(drop(columns, share), real)
+        temporal = _Temporal(config, name=f"{prefix}subnetwork")
+        hidden = temporal(drop(_units_first(columns), share), real)
         states = 1 + classes * config.states_per_class
-        steps = jax.nn.log_softmax(dense(drop(hidden, share), states, "states"))
-        by_class = steps[..., 1:].reshape(*steps.shape[:2], classes, -1)
+        steps = jax.nn.log_softmax(dense(drop(hidden, share), states, "states"), axis=0)
+        by_class = _units_last(steps[1:]).reshape(*steps.shape[1:], classes, -1)
 
-        busy = jax.lax.stop_gradient(1 - jnp.exp(steps[..., 0])) * counts
+        busy = jax.lax.stop_gradient(1 - jnp.exp(steps[0])) * counts
         weights = busy / (busy.sum(axis=1, keepdims=True) + 1e-3)
         wide = nn.relu(dense(hidden, 2 * config.feature_size, "wide", config.feature_size**-0.5))
-        mean, most = (wide * weights[..., None]).sum(axis=1), (wide * busy[..., None]).max(axis=1)
-        pooled = jnp.concatenate([mean, most / 2], axis=-1)
-        answer = dense(drop(pooled, _OF_THE_POOLED), classes, "classifier")
-        linear = dense(_trends(blocks, weights), classes, "linear", 0) if is_embedding else None
-        return Scores(hidden, steps[..., 0], by_class, busy, pooled, answer, linear)
+        pooled = jnp.concatenate([(wide * weights).sum(axis=2), (wide * busy).max(axis=2) / 2])
+        answer = dense(drop(pooled, _OF_THE_POOLED), classes, "classifier").T
+        linear = dense(_trends(blocks, weights).T, classes, "linear", 0).T if is_embedding else None
+        return Scores(_units_last(hidden), steps[0], by_class, busy, pooled.T, answer, linear)
 
 
 def _trends(blocks: list[Array], weights: Array) -> Float[Array, "batch values"]:

@@ -76,7 +76,8 @@ def retimed(key: Array, inputs: Array) -> Array:
     marks = jnp.where(is_cut & mark.is_context(marks), mark.UNKNOWN, marks)
 
     before, after = (
-        jnp.take_along_axis(inputs, (places.astype(int) + each)[..., None], axis=1)
+        jnp.take_along_axis(inputs, (places.astype(int) + each)[..., None], axis=1, mode="clip")
         for each in (0, 1)
     )
-    return (before + (places % 1)[..., None] * (after - before)).at[..., 0].set(marks)
+    values = before + (places % 1)[..., None] * (after - before)
+    return jnp.where(np.arange(inputs.shape[2]) == 0, marks[..., None], values)
