@@ -11,6 +11,7 @@ The functions are pure, and work under `jit`, `vmap` and `grad`. Leading axes ar
 [0, 0, 1]
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,25 +89,26 @@ def _forward(
 ) -> tuple[Array, Array, Array]:
     """A total, each state's score as the last one above that, and `combine`'s choices.
 
-    The batch is the innermost axis throughout, which keeps each step's loops long.
+    The batch is one innermost axis throughout, which keeps each step's loops long.
     """
     table = jnp.moveaxis(jnp.asarray(scores, jnp.result_type(scores, float)), (-2, -1), (0, 1))
     steps, states, *batch = table.shape
+    table = table.reshape(steps, states, count := math.prod(batch))
     skips = np.zeros(states, bool) if optional is None else np.asarray(optional, bool)
     if skips.shape != (states,) or (skips[1:] & skips[:-1]).any() or skips.all():
         raise SettingError(
             f"optional must mark each of the {states} states, but not two neighbours or all"
         )
-    lengths = jnp.broadcast_to(steps if lengths is None else lengths, batch)
+    lengths = jnp.broadcast_to(steps if lengths is None else lengths, batch).ravel()
 
     def only(allowed: np.ndarray, values: Array) -> Array:
-        return jnp.where(allowed.reshape(-1, *[1] * len(batch)), values, _IMPOSSIBLE)
+        return jnp.where(allowed[:, None], values, _IMPOSSIBLE)
 
     def step(before: Array, entries: tuple[Array, Array]) -> tuple[Array, Any]:
         index, row = entries
         # Every path starts from a state before the first.
         start = jnp.where(index == 0, 0, _IMPOSSIBLE).astype(table.dtype)
-        edge = jnp.broadcast_to(start, (2, *batch))
+        edge = jnp.broadcast_to(start, (2, count))
         padded = jnp.concatenate([edge, before])
         ways = before, padded[1:-1], only(np.append(False, skips[:-1]), padded[:-2])
         combined, choice = combine(ways)
@@ -117,10 +119,11 @@ def _forward(
         choice = None if choice is None else jnp.where(counts, choice, -1)
         return jnp.where(counts, after - highest, before), (highest, choice)
 
-    nowhere = jnp.full((states, *batch), _IMPOSSIBLE, table.dtype)
+    nowhere = jnp.full((states, count), _IMPOSSIBLE, table.dtype)
     last, (highest, choices) = jax.lax.scan(step, nowhere, (jnp.arange(steps), table))
     may_end = np.arange(states) >= states - 1 - skips[-1]
-    return highest.sum(axis=0), only(may_end, last), choices
+    found = highest.sum(axis=0), only(may_end, last), choices
+    return jax.tree.map(lambda each: each.reshape((*each.shape[:-1], *batch)), found)
 
 
 def _log_sum_exp(ways: Sequence[Array]) -> Array:

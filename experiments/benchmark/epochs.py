@@ -104,7 +104,6 @@ class _Epochs(Contender):
 
     def _restart(self) -> None:
         params = jax.device_put(jax.tree.map(np.copy, random_params(self._config)))
-        steps = _EPOCHS * self._settings.steps_per_epoch(len(self._clips))
         self._state, self._number = initial_state(params, self._settings), 0
 
     def _next_epoch(self) -> dict[str, Any]:

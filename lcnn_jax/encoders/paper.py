@@ -69,10 +69,13 @@ class PaperNetwork(SubNetwork):
 
         def features(weights: list[Any], clips: tuple[Array, dict[int, Array]]) -> list[Array]:
             videos, own_tables = clips
-            return [
-                self._part_features(weights[part], videos, table)
-                for part, table in sorted((shared | own_tables).items())
-            ]
+            found: list[Array] = []
+            for part, table in sorted((shared | own_tables).items()):
+                found.append(self._part_features(weights[part], videos, table))
+                # Makes the next part wait, and so reuse this one's scratch space. Over 32 MB, glibc
+                # would map that anew in each call, which takes as long as the arithmetic.
+                videos += jax.lax.stop_gradient(0 * found[-1][:, :1, :1, None, None])
+            return found
 
         weights = [[(kernel[part], bias[part]) for kernel, bias in layers] for part in range(parts)]
         on_a_cpu = max(1, _SEGMENTS_IN_CACHE // max(table.shape[1] for table in tables))
