@@ -10,7 +10,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from experiments.benchmark.errors import BenchmarkError
@@ -21,21 +20,19 @@ from lcnn_jax.support.process import tune_process
 
 GROUPS = {
     "auto": "auto's encoding of depth, training step and decoding against PyTorch",
-    "search": "paper's search against PyTorch",
-    "training": "paper's training step against PyTorch",
-    "epoch": "a paper epoch with its latent step against PyTorch",
-    "lite-search": "lite's search against PyTorch",
-    "lite-training": "lite's training step against PyTorch",
-    "classes": "paper's search with 1,000 classes against 10",
-    "segmentations": "lite's search with every cut into four parts against 115",
-    "feeding": "training from disk with augmentation against the bare step",
-    "precision": "paper's search at lower precisions (by default on a GPU only)",
-    "files": "`lcnn predict` on 500 files against decoding them (by default on a CPU only)",
-    "startup": "`lcnn predict` on one file, and `lcnn --help` (likewise)",
-    "lists": "compilations and memory of `model.predict` (likewise)",
-    "decoding": "the chain's dynamic program on long tables against short ones (likewise)",
-    "colour": "`video` from file to features against transformers, with its download (likewise)",
-    "scale": "training on 8,610 clips against 861, with 6 GB of scratch (likewise)",
+    "classes": "auto's inference with ten times the classes",
+    "paper": "paper's search and training step against PyTorch",
+    "lite": "lite's, likewise",
+    "precision": "paper's search at lower precisions (on a GPU only)",
+    "head": "auto's whole training on 431 encoded clips, after compilation",
+    "untuned": "paper's search on one clip, without `tune_process`",
+    "colour": "auto from a colour file to its label against transformers, with its download",
+    "files": "`lcnn predict` on 500 depth files against decoding them",
+    "startup": "`lcnn predict` on one depth file",
+    "demo": "`lcnn demo`",
+    "live": "the share of a core that `lcnn live` takes",
+    "clips": "`lcnn train` on ten times the clips",
+    "length": "`lcnn timeline` on a recording ten times as long",
 }
 
 
@@ -52,21 +49,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # PyTorch's profiler would log into the table
     try:
         claim_outputs([options.json], force=options.force)
-        with tempfile.TemporaryDirectory(dir=options.scratch) as scratch, ExitStack() as files:
-            _run(options, Path(scratch), files)
+        with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+            _run(options, Path(scratch))
     except (BenchmarkError, LcnnError, OSError) as error:
         sys.exit(str(error))
 
 
-def _run(options: argparse.Namespace, scratch: Path, files: ExitStack) -> None:
+def _run(options: argparse.Namespace, scratch: Path) -> None:
     from experiments.benchmark import groups, machine, measure, report
 
     machine.configure_torch()
-    unusual = groups.FINDINGS if machine.on_gpu() else ("precision",)
-    chosen = dict.fromkeys(options.only or (name for name in GROUPS if name not in unusual))
+    chosen = dict.fromkeys(options.only or groups.USUAL)
     if "precision" in chosen and not machine.on_gpu():
         raise BenchmarkError("The precision rows need a GPU.")
-    plan = groups.Plan(options.batches, options.compile, options.quick, scratch, files)
+    batches = options.batches or ((1, 32, 256) if machine.on_gpu() else (1, 32))
+    plan = groups.Plan(batches, options.compile, options.quick, scratch)
     cases = [case for name in chosen if name in groups.CASES for case in groups.CASES[name](plan)]
     measure.compile_all(cases)
 
@@ -77,15 +74,16 @@ def _run(options: argparse.Namespace, scratch: Path, files: ExitStack) -> None:
     for case in cases:
         results.add_case(case, measure.measure(case, seconds))
     for name in chosen:
-        for finding in groups.FINDINGS[name](plan) if name in groups.FINDINGS else ():
-            results.add_finding(finding)
+        if name in groups.FINDINGS:
+            results.add_finding(groups.FINDINGS[name](plan))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m experiments.speed",
         description=__doc__,
-        epilog="groups:\n" + "\n".join(f"  {name:<15}{what}" for name, what in GROUPS.items()),
+        epilog="groups (on a GPU, by default up to head):\n"
+        + "\n".join(f"  {name:<11}{what}" for name, what in GROUPS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
@@ -96,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         type=_positive,
         metavar="N",
-        help="clips in a call (default: 1 and 32, also 256 on a GPU; a preset's own for a step)",
+        help="clips in a search (default: 1 and 32, also 256 on a GPU)",
     )
     parser.add_argument(
         "--compile",

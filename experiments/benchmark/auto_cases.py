@@ -1,6 +1,8 @@
 """The rows on `auto` with depth: finding the joints, a training step, and the dynamic program."""
 
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -10,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-from experiments.benchmark import programs, scenes
-from experiments.benchmark.cases import OURS
+from experiments.benchmark import programs, recordings
 from experiments.benchmark.chain_peer import ChainPeer, ChainProgram, Compile
+from experiments.benchmark.commands import Finding
 from experiments.benchmark.contenders import (
+    OURS,
     TOLERANCE,
     Case,
     Check,
@@ -21,9 +24,10 @@ from experiments.benchmark.contenders import (
     Entry,
     Inputs,
     JaxContender,
-    TorchContender,
+    side_by_side,
 )
-from experiments.benchmark.machine import on_gpu
+from experiments.benchmark.machine import seconds_of, torch_device
+from experiments.benchmark.networks import STEADY
 from experiments.benchmark.peer_programs import compiled_whole, optimizer_for
 from experiments.benchmark.pose_peer import PosePeer
 from lcnn_jax import ChainConfig, TrainSettings, init
@@ -31,12 +35,14 @@ from lcnn_jax.decoding import best_path, soft_maximum
 from lcnn_jax.encoders.pose import detection, networks
 from lcnn_jax.encoders.pose.weights import load_weights
 from lcnn_jax.preprocessing.marks import MOVING, STEP
+from lcnn_jax.training.arrays import LabelledArrays
+from lcnn_jax.training.fit import fit
 from lcnn_jax.training.presets import RECIPES
+from lcnn_jax.training.step import initial_state
 
 AUTO = ChainConfig(num_classes=27, encoder=("pose",), channels=("depth",), dropout=0)
 
-_DEVICE = "cuda" if on_gpu() else "cpu"
-_STEPS, _RATE = 64, 1.2e-4  # The preset's schedule starts at that rate.
+_STEPS = 64
 
 
 class _Calls(Contender):
@@ -51,10 +57,10 @@ class _Calls(Contender):
 
 def encoding_case(frames: int, try_compile: bool = False) -> Case:
     """Both sides are given the boxes, as rounding could move a crop by a pixel."""
-    depth = detection.log_depth(scenes.depth_frames(0, (frames, 120, 160)))
+    depth = detection.log_depth(recordings.depth_frames(0, frames, enlarged=1))
 
     def draw(key: jax.Array) -> Inputs:
-        boxes = jnp.array([80, 65, np.log(2400), 4.6]) + jax.random.uniform(key, (frames, 4)) / 50
+        boxes = jnp.array([80, 65, np.log(3200), 4.4]) + jax.random.uniform(key, (frames, 4)) / 50
         return depth + jax.random.uniform(key) / 10, boxes
 
     def ours(depth: np.ndarray, boxes: Any) -> dict[str, Any]:
@@ -63,37 +69,24 @@ def encoding_case(frames: int, try_compile: bool = False) -> Case:
         points = jax.jit(networks.from_box)(places, boxes)
         return {"support": support, "person": person, "points": points}
 
-    def peer(compile: Compile) -> Callable[..., Any]:
+    def peer(compiled: bool) -> Callable[..., Any]:
         module = PosePeer(jax.device_get(load_weights()))
-        module = module.to(_DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return torch.inference_mode()(compile(module))
+        module = module.to(torch_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return torch.inference_mode()(_compiler(compiled)(module))
 
     check = Check(("support", "person", "points"), (10 * TOLERANCE,))
-    entries = _entries(_Calls(ours), peer, try_compile)
+    entries = side_by_side(_Calls(ours), {"PyTorch": peer}, try_compile)
     return Case(f"auto encoding, depth, {frames} frames", 1, draw, entries, check)
 
 
 def training_case(config: ChainConfig, clips: int, try_compile: bool = False) -> Case:
     """Without dropout or augmentation, which the libraries would draw differently."""
-    changes = {
-        "augment": False,
-        "schedule": "constant",
-        "network_rate": _RATE,
-        "classifier_rate": _RATE,
-    }
-    settings = TrainSettings(**{**RECIPES["auto"].learning, **changes})
+    settings = TrainSettings(**{**RECIPES["auto"].learning, **STEADY})
     params = jax.device_get(init(jax.random.key(0), config))
-    steps = np.arange(config.training_steps)
-    marks = np.where(np.abs(steps / len(steps) - 0.5) < 0.3, MOVING, STEP)
+    draw = partial(_random_batch, config=config, clips=clips)
 
-    def draw(key: jax.Array) -> Inputs:
-        inputs = jax.random.normal(key, (clips, len(steps), config.input.shape[1])).cumsum(axis=1)
-        return inputs.at[..., 0].set(marks), jax.random.randint(
-            key, (clips,), 0, config.num_classes
-        )
-
-    def peer(compile: Compile) -> Callable[..., Any]:
-        module = ChainPeer(params, config, compile).to(_DEVICE)
+    def peer(compiled: bool) -> Callable[..., Any]:
+        module = ChainPeer(params, config, _compiler(compiled)).to(torch_device())
         optimizer = optimizer_for(module, settings)
 
         def step(*batch: torch.Tensor) -> dict[str, Any]:
@@ -106,7 +99,10 @@ def training_case(config: ChainConfig, clips: int, try_compile: bool = False) ->
 
     with patch("lcnn_jax.model.chain.network._OF_THE_POOLED", 0):
         ours = programs.training_step(params, config, settings, draw)
-    entries, check = _entries(ours, peer, try_compile), Check(("loss",), (TOLERANCE,) * 3)
+    entries, check = (
+        side_by_side(ours, {"PyTorch": peer}, try_compile),
+        Check(("loss",), (TOLERANCE,) * 3),
+    )
     return Case(f"auto training step, batch of {clips}", clips, draw, entries, check)
 
 
@@ -122,8 +118,8 @@ def decoding_case(config: ChainConfig, clips: int, try_compile: bool = False) ->
             "states": states,
         }
 
-    def peer(compile: Compile) -> Callable[..., Any]:
-        program = ChainProgram(config.chain, compile).to(_DEVICE)
+    def peer(compiled: bool) -> Callable[..., Any]:
+        program = ChainProgram(config.chain, _compiler(compiled)).to(torch_device())
 
         @torch.inference_mode()
         def decode(table: torch.Tensor) -> dict[str, Any]:
@@ -137,17 +133,38 @@ def decoding_case(config: ChainConfig, clips: int, try_compile: bool = False) ->
         f"auto decoding, {_STEPS} steps, batch of {clips}",
         clips,
         lambda key: (jax.random.normal(key, shape),),
-        _entries(contender, peer, try_compile),
+        side_by_side(contender, {"PyTorch": peer}, try_compile),
         Check(("scores", "best")),
     )
 
 
-def _entries(
-    ours: Contender, peer: Callable[[Compile], Callable[..., Any]], try_compile: bool
-) -> list[Entry]:
-    compilers: list[Compile] = [lambda each: each, compiled_whole]
-    peers = [
-        Entry("PyTorch", TorchContender(peer(each)), ours, compiled=each is compiled_whole)
-        for each in compilers[: 1 + try_compile]
-    ]
-    return [Entry(OURS, ours, peers[0].contender), *peers]
+def classes_case(config: ChainConfig, clips: int) -> Case:
+    shape = (clips, _STEPS, config.input.shape[1])
+    entries = []
+    for each in (config, replace(config, num_classes=10 * config.num_classes)):
+        ours = programs.search(init(jax.random.key(0), each), each, shape)
+        entries.append(Entry(f"{OURS}, {each.num_classes} classes", ours, None))
+    title = f"auto inference by classes, {_STEPS} steps, batch of {clips}"
+    return Case(title, clips, lambda key: _random_batch(key, config, clips, _STEPS)[:1], entries)
+
+
+def whole_training(config: ChainConfig, count: int) -> Finding:
+    """As the preset trains, with its dropout and augmentation."""
+    config, recipe = replace(config, dropout=ChainConfig.dropout), RECIPES["auto"]
+    settings = TrainSettings(**recipe.learning).for_clips(count, recipe.budget)
+    clips = LabelledArrays(*jax.device_get(_random_batch(key := jax.random.key(0), config, count)))
+    start = initial_state(init(key, config), settings)
+    next(fit(start, clips, config, settings))
+    seconds = seconds_of(lambda: deque(fit(start, clips, config, settings), maxlen=0))
+    return Finding(f"auto training, {count} clips, {settings.epochs} epochs", {"time, s": seconds})
+
+
+def _random_batch(key: jax.Array, config: ChainConfig, clips: int, steps: int = 0) -> Inputs:
+    steps = steps or config.training_steps
+    marks = np.where(np.abs(np.arange(steps) / steps - 0.5) < 0.3, MOVING, STEP)
+    inputs = jax.random.normal(key, (clips, steps, config.input.shape[1])).cumsum(axis=1)
+    return inputs.at[..., 0].set(marks), jax.random.randint(key, (clips,), 0, config.num_classes)
+
+
+def _compiler(compiled: bool) -> Compile:
+    return compiled_whole if compiled else lambda each: each

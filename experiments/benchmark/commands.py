@@ -7,12 +7,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+import numpy as np
+
+from experiments.benchmark import recordings
 from experiments.benchmark.errors import BenchmarkError
-from experiments.benchmark.recordings import DISTINCT_FILES, KINDS, Kind, write_files
+from experiments.benchmark.recordings import DISTINCT_FILES, FPS, write_clips
+from experiments.live_playback import play
 from lcnn_jax.support.threads import thread_count
 
 
@@ -25,77 +30,84 @@ class Finding(NamedTuple):
 
 class _Finished(NamedTuple):
     seconds: float
+    processor_seconds: float
     output: str
 
 
 class _User:
-    """Runs commands with a cache folder of its own, which is empty at first."""
+    """Runs commands with no compiled program at first, and never with remembered features."""
 
     def __init__(self, scratch: Path) -> None:
-        self._environment = os.environ | {"LCNN_CACHE_DIR": tempfile.mkdtemp(dir=scratch)}
+        cache = {"LCNN_CACHE_DIR": tempfile.mkdtemp(dir=scratch), "LCNN_CACHE_GB": "0"}
+        self._environment = os.environ | cache
         self._environment.pop("JAX_COMPILATION_CACHE_DIR", None)
 
-    def lcnn(self, *arguments: object) -> _Finished:
-        # Unlike the installed script, this finds the very package that is being measured.
-        return self.module("lcnn_jax", *arguments)
-
-    def module(self, name: str, *arguments: object) -> _Finished:
-        command = [sys.executable, "-m", name, *map(str, arguments)]
-        start = time.perf_counter()
-        result = subprocess.run(command, env=self._environment, capture_output=True, text=True)
-        seconds = time.perf_counter() - start
-        if result.returncode:
-            raise BenchmarkError(f"python -m {name} {arguments[0]} failed:\n{result.stderr}")
-        return _Finished(seconds, result.stdout)
-
-
-def many_files(scratch: Path, count: int) -> list[Finding]:
-    return [_many_files(kind, scratch, count) for kind in KINDS]
-
-
-def startup(scratch: Path, repeats: int) -> list[Finding]:
-    def median_seconds(user: _User, *arguments: object) -> float:
-        return statistics.median(user.lcnn(*arguments).seconds for _ in range(repeats))
-
-    findings = []
-    for kind in KINDS:
-        user, (_, (file,)) = _User(scratch), write_files(kind, 1, scratch)
-        command = ("predict", trained_run(kind, scratch), f"--{kind.stream}", file)
-        first, later = user.lcnn(*command).seconds, median_seconds(user, *command)
-        findings.append(
-            Finding(
-                f"lcnn predict, one file of {kind.name}",
-                {"first use, s": first, "later uses, s": later},
-            )
-        )
-    seconds = median_seconds(_User(scratch), "--help")
-    return [*findings, Finding("lcnn --help", {"time, s": seconds})]
+    def run(
+        self,
+        *arguments: object,
+        module: str = "lcnn_jax",  # The installed script might run another copy.
+        feed: Callable[[IO[bytes]], object] | None = None,
+    ) -> _Finished:
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        start, used = time.perf_counter(), sum(os.times()[2:4])
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(command, 0, env=self._environment, **pipes) as process:  # type: ignore[call-overload]
+            if feed:
+                feed(process.stdin)
+            output, errors = (each.decode() for each in process.communicate())
+        if process.returncode:
+            raise BenchmarkError(f"python -m {module} {arguments[0]} failed:\n{errors}")
+        return _Finished(time.perf_counter() - start, sum(os.times()[2:4]) - used, output)
 
 
 @cache
-def trained_run(kind: Kind, scratch: Path) -> Path:
-    """The default preset after one epoch on a few files."""
-    manifest, _ = write_files(kind, DISTINCT_FILES, scratch)
-    run = scratch / f"run-{kind.stream}"
-    _User(scratch).lcnn("train", manifest, "--out", run, "--epochs", 1, "--preset", "lite")
+def depth_run(scratch: Path) -> Path:
+    """The default preset with `pose`, after a short training on a few files."""
+    manifest, run = write_clips("depth", DISTINCT_FILES, scratch)[0], scratch / "depth-run"
+    _User(scratch).run("train", manifest, "--out", run, "--encoder", "pose")
     return run
 
 
-def _many_files(kind: Kind, scratch: Path, count: int) -> Finding:
-    user, (manifest, files) = _User(scratch), write_files(kind, count, scratch)
-    command = ("predict", trained_run(kind, scratch), manifest, "--json")
-    first = user.lcnn(*command)
-    decoding = user.module("experiments.benchmark.decode", thread_count(), *files)
-    second = user.lcnn(*command)
-    done = (len(json.loads(second.output)), int(decoding.output))
-    if done != (count, count * kind.shape[0]):
+def many_files(scratch: Path, count: int) -> Finding:
+    user, (manifest, files) = _User(scratch), write_clips("depth", count, scratch)
+    user.run("predict", depth_run(scratch), write_clips("depth", min(count, 16), scratch)[0])
+    decoding = user.run(thread_count(), *files, module="experiments.benchmark.decode")
+    ours = user.run("predict", depth_run(scratch), manifest, "--json")
+    done = (len(json.loads(ours.output)), int(decoding.output))
+    if done != (count, count * recordings.DEPTH_FRAMES):
         raise BenchmarkError(f"{count} files gave {done[0]} predictions and {done[1]} frames.")
+    figures = {"time, s": ours.seconds, "decoding alone, s": decoding.seconds}
+    ratio = {"ratio": ours.seconds / decoding.seconds}
+    return Finding(f"lcnn predict, {count} depth files of 320x240", figures | ratio)
+
+
+def one_file(scratch: Path, repeats: int) -> Finding:
+    user, (_, (file,)) = _User(scratch), write_clips("depth", 1, scratch)
+    first, *later = (user.run("predict", depth_run(scratch), file) for _ in range(1 + repeats))
+    seconds = statistics.median(each.seconds for each in later)
     return Finding(
-        f"lcnn predict, {count} files of {kind.name}",
-        {
-            "first use, s": first.seconds,
-            "second use, s": second.seconds,
-            f"decoding alone on {thread_count()} threads, s": decoding.seconds,
-            "second use over decoding alone": second.seconds / decoding.seconds,
-        },
+        "lcnn predict, one depth file", {"first use, s": first.seconds, "later uses, s": seconds}
     )
+
+
+def demo(scratch: Path) -> Finding:
+    user = _User(scratch)
+    figures = {
+        f"{use} use, s": user.run("demo", "--out", scratch / f"demo-{use}").seconds
+        for use in ("first", "second")
+    }
+    return Finding("lcnn demo", figures)
+
+
+def live(scratch: Path, seconds: int) -> Finding:
+    """The difference between a short stream and a longer one leaves out the command's start."""
+    user, frames = _User(scratch), recordings.depth_frames(0, 2 * FPS, enlarged=4)
+    _, short, long = (
+        user.run(
+            *("live", depth_run(scratch), "--depth", "-"),
+            feed=partial(play, frames[np.arange(FPS * length) % len(frames)], FPS),
+        ).processor_seconds
+        for length in (2, 10, 10 + seconds)
+    )
+    title = f"lcnn live, 640x480 depth at {FPS} frames a second"
+    return Finding(title, {"share of one core": (long - short) / seconds})

@@ -1,7 +1,7 @@
 """One interface for a JAX program and a PyTorch one, so that both are measured alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +12,7 @@ import torch
 
 from experiments.benchmark.machine import finish_torch, torch_peak_bytes
 
-TOLERANCE = 1e-4
+OURS, TOLERANCE = "lcnn-jax", 1e-4
 
 Inputs: TypeAlias = tuple[jax.Array, ...]
 Outputs: TypeAlias = dict[str, np.ndarray]
@@ -101,6 +101,21 @@ class Entry:
     exact: bool = True
     multiply_adds: int | None = None
     compiled: bool = False
+
+
+def side_by_side(
+    ours: Contender,
+    peers: Mapping[str, Callable[[bool], Callable[..., Any]]],
+    try_compile: bool,
+    multiply_adds: int | None = None,
+) -> list[Entry]:
+    """Each peer is made by a function, which is told whether to compile it."""
+    entries = [
+        Entry(name, TorchContender(make(compiled)), ours, compiled=compiled)
+        for name, make in peers.items()
+        for compiled in (False, True)[: 1 + try_compile]
+    ]
+    return [Entry(OURS, ours, entries[0].contender, multiply_adds=multiply_adds), *entries]
 
 
 class Check(NamedTuple):

@@ -15,21 +15,14 @@ from experiments.benchmark.paper_peer import PaperPeer
 from lcnn_jax.encoders.subnetwork import Params
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.settings import TrainSettings
-from lcnn_jax.training.presets import resolve_preset
-
-
-def lite_preset(classes: int, changes: dict[str, Any]) -> tuple[ModelConfig, TrainSettings]:
-    config, settings = resolve_preset("lite", classes, (), changes)
-    assert isinstance(config, ModelConfig)
-    return config, settings
+from lcnn_jax.training.presets import RECIPES
 
 
 class Peer(NamedTuple):
-    """A network in PyTorch. A `naive` one gets one clip."""
+    """A network in PyTorch."""
 
     name: str
     build: Callable[[Params, ModelConfig], nn.Module]
-    naive: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,6 @@ PAPER = Network(
     search_peers=(
         Peer("PyTorch, distinct segments", partial(PaperPeer, sharing="segments")),
         Peer("PyTorch, with our sharing", partial(PaperPeer, sharing="frames")),
-        Peer("PyTorch, every segmentation", partial(PaperPeer, sharing="none"), naive=True),
     ),
     training_peers=(
         Peer("PyTorch", partial(PaperPeer, sharing="segments", chosen=True)),
@@ -86,11 +78,17 @@ PAPER = Network(
     training_work=paper_work.training_work,
 )
 
-# The rates are those at which the preset's schedule starts.
-_LITE_CHANGES = {"schedule": "constant", "network_rate": 1.2e-4, "classifier_rate": 1.2e-4}
+# The rates are those at which the schedules of `lite` and `auto` start.
+STEADY = {
+    "augment": False,
+    "schedule": "constant",
+    "network_rate": 1.2e-4,
+    "classifier_rate": 1.2e-4,
+}
 LITE = Network(
     "lite",
-    *lite_preset(10, _LITE_CHANGES | {"dropout": 0, "augment": False}),
+    ModelConfig.lite(10, dropout=0.0),
+    TrainSettings(**{**RECIPES["lite"].learning, **STEADY}),
     search_peers=(Peer("PyTorch", LitePeer),),
     training_peers=(Peer("PyTorch", partial(LitePeer, training=True)),),
     # Adam first moves each weight by the sign of its gradient, which near zero is rounding. That

@@ -1,6 +1,5 @@
 """The `paper` network as a careful PyTorch user would write it, with our weights."""
 
-import re
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,8 +14,8 @@ from lcnn_jax.encoders.subnetwork import distinct_rows
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.enumerated.segmentation import segment_frames, segmentations
 
-# What is computed only once: nothing, each distinct segment, or each frame and window of frames.
-Sharing: TypeAlias = Literal["none", "segments", "frames"]
+# What is computed only once: each distinct segment, or each frame and window of frames.
+Sharing: TypeAlias = Literal["segments", "frames"]
 
 
 class PaperPeer(nn.Module):
@@ -32,7 +31,7 @@ class PaperPeer(nn.Module):
             tables = [np.arange(config.frames_per_part)[None]] * config.num_parts
             choices = np.zeros((config.num_parts, 1))
         else:
-            tables, choices = segment_tables(config, distinct=sharing != "none")
+            tables, choices = segment_tables(config)
         kind = _FramewisePart if sharing == "frames" else _SegmentwisePart
         self.parts = nn.ModuleList(
             kind(_layers(weights["subnetwork"], part), table, config.subnetwork.pool)
@@ -52,18 +51,6 @@ class PaperPeer(nn.Module):
             total = total + (part(inputs[index]) @ self.kernels[index])[:, self.choices[index]]
         features = total.tanh()
         return Scored(features, self.classifier(features))
-
-    @torch.no_grad()
-    def copy_weights(self, source: "PaperPeer") -> None:
-        """Take the weights of a network of the same kind, or of one with 3D convolutions."""
-        theirs = dict(source.named_parameters())
-        for name, weight in self.named_parameters():
-            if name in theirs:
-                weight.copy_(theirs[name])
-                continue
-            whole = theirs[re.sub(r"\.slices\.\d+", "", name).replace("last", "layers.2")]
-            time = re.search(r"slices\.(\d+)", name)
-            weight.copy_(whole if whole.ndim == 1 else whole[:, :, int(time[1]) if time else 0])
 
     def _chosen_frames(self, videos: Tensor, boundaries: Tensor) -> list[Tensor]:
         count = self.config.frames_per_part
@@ -149,12 +136,10 @@ class _FramewiseLayer(nn.Module):
         return pooled.tanh().permute(0, 2, 3, 1).unflatten(0, (clips, -1))
 
 
-def segment_tables(config: ModelConfig, distinct: bool) -> tuple[list[np.ndarray], np.ndarray]:
+def segment_tables(config: ModelConfig) -> tuple[list[np.ndarray], np.ndarray]:
     """The frames of each part's segments, and each segmentation's segment, `[parts, count]`."""
     boundaries = segmentations(config)
     tables = list(segment_frames(boundaries[:, :-1], boundaries[:, 1:], config).swapaxes(0, 1))
-    if not distinct:
-        return tables, np.tile(np.arange(len(boundaries)), (config.num_parts, 1))
     rows, choices = zip(*map(distinct_rows, tables), strict=True)
     return list(rows), np.stack(choices)
 

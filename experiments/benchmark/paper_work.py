@@ -9,7 +9,7 @@ from lcnn_jax.model.enumerated.config import ModelConfig
 
 def search_work(config: ModelConfig, clips: int) -> int:
     """Multiply-adds when nothing is computed twice."""
-    tables, choices = segment_tables(config, distinct=True)
+    tables, choices = segment_tables(config)
     classifier = choices.shape[1] * config.feature_size * config.num_classes
     return clips * (sum(sum(_layer_work(config, table)) for table in tables) + classifier)
 

@@ -1,6 +1,5 @@
 """The search and the training step in PyTorch, on any network that returns a `Scored`."""
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -14,7 +13,6 @@ from experiments.benchmark.peer_parts import Scored
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.enumerated.segmentation import segmentations
 from lcnn_jax.settings import TrainSettings
-from lcnn_jax.training.arrays import LabelledArrays
 
 Program: TypeAlias = Callable[..., dict[str, Tensor]]
 
@@ -28,12 +26,10 @@ def search(
     network.to(torch_device())
     boundaries = torch.tensor(segmentations(config), device=torch_device())
 
-    def best_of(videos: Tensor, labels: Tensor | None) -> dict[str, Tensor]:
+    def best_of(videos: Tensor) -> dict[str, Tensor]:
         features, scores, _ = network(videos)
         class_scores, best = scores.max(dim=1)
-        if labels is None:
-            labels = class_scores.argmax(dim=1)
-        clips = torch.arange(len(videos), device=videos.device)
+        labels, clips = class_scores.argmax(dim=1), torch.arange(len(videos), device=videos.device)
         chosen = best[clips, labels]
         return {
             "labels": labels,
@@ -45,9 +41,8 @@ def search(
     run = compiled_whole(best_of) if compiled else best_of
 
     @torch.inference_mode()
-    def infer(videos: Tensor, labels: Tensor | None = None) -> dict[str, Tensor]:
-        spans = [slice(at, at + clips_at_once) for at in range(0, len(videos), clips_at_once)]
-        return _joined([run(videos[at], None if labels is None else labels[at]) for at in spans])
+    def infer(videos: Tensor) -> dict[str, Tensor]:
+        return _joined([run(each) for each in videos.split(clips_at_once)])
 
     return infer
 
@@ -93,36 +88,6 @@ def training_step(
         return {"loss": loss.detach(), "features": features}
 
     return step
-
-
-def epochs(
-    infer: Program,
-    step: Program,
-    share_weights: Callable[[], None],
-    clips: LabelledArrays,
-    settings: TrainSettings,
-) -> Program:
-    """The counterpart of `run_epoch` for Algorithm 1, on whole batches. Each call is an epoch."""
-    numbers = itertools.count(1)
-
-    def load(indices: np.ndarray) -> list[Tensor]:
-        arrays = (clips.inputs[indices], clips.labels[indices].astype(np.int64))
-        return [torch.from_numpy(array).to(torch_device()) for array in arrays]
-
-    def epoch() -> dict[str, Tensor]:
-        share_weights()
-        in_order = np.arange(len(clips)).reshape(-1, settings.batch_size)
-        latent = _joined([infer(*load(indices)) for indices in in_order])
-        centre = latent["features"].mean(dim=0)
-        # The order is ours, so that the losses can be compared.
-        order = np.random.default_rng((settings.seed, next(numbers))).permutation(len(clips))
-        losses = [
-            step(*load(indices), latent["boundaries"][indices], centre)["loss"]
-            for indices in order.reshape(in_order.shape)
-        ]
-        return {"loss": torch.stack(losses).mean()}
-
-    return epoch
 
 
 def _joined(pieces: list[dict[str, Tensor]]) -> dict[str, Tensor]:

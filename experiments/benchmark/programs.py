@@ -20,12 +20,11 @@ from lcnn_jax.training.step import Batch, State, initial_state, train_step
 _TOTAL_STEPS = 1000
 
 
-def search(params: Params, config: ModelConfig, clips: int) -> JaxContender:
+def search(params: Params, config: Config, shape: tuple[int, ...]) -> JaxContender:
     def run(params: Params, videos: jax.Array) -> tuple[None, dict[str, Any]]:
         return None, infer(params, videos, config)._asdict()
 
-    videos = jax.ShapeDtypeStruct((clips, *config.input_shape), jnp.float32)
-    return JaxContender(run, params, (videos,))
+    return JaxContender(run, params, (jax.ShapeDtypeStruct(shape, jnp.float32),))
 
 
 def training_step(

@@ -108,7 +108,7 @@ def _converted(
     stream: Stream, positions: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
 ) -> Iterator[np.ndarray]:
     distinct, repeats = np.unique(positions, return_counts=True)
-    frames = map(convert, _checked_frames(stream, distinct.tolist()))
+    frames = map(convert, _checked_frames(stream, distinct.data))  # A list takes five times more.
     for frame, times in zip(frames, repeats, strict=True):
         yield from itertools.repeat(frame, times)
 

@@ -17,7 +17,9 @@ _MOST_THREADS = 16
 
 
 def thread_count() -> int:
-    return min(os.cpu_count() or 1, _MOST_THREADS)
+    """A cluster's job may have only a few of its machine's cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
 
 
 @cache

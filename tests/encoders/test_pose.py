@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from experiments.joint_errors import offsets
+from experiments.pose_training.plain_room import CAMERA, frame, standing
 from lcnn_jax import ChainConfig, prepare, read_clip
 from lcnn_jax.encoders.pose.detection import detect
 from lcnn_jax.encoders.pose.encoder import PoseEncoder, RecentDetections
 from lcnn_jax.encoders.pose.weights import SHIPPED, load_weights
 from lcnn_jax.preprocessing.inputs import warnings_for
-from tests.helpers.drawn_people import CAMERA, clip, frame, standing
+from tests.helpers.drawn_people import clip
 
 
 def joints(depth):

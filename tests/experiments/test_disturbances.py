@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from experiments.pose_training.plain_room import frame, standing
 from experiments.synthetic.disturbances import _displaced, disturbances
 from lcnn_jax import read_clip
-from tests.helpers.drawn_people import frame, standing
 
 
 def alone(index):

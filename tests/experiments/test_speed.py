@@ -19,7 +19,6 @@ pytest.importorskip("torch", reason="install the `benchmark` extra")
 from experiments.benchmark import (
     auto_cases,
     cases,
-    epochs,
     groups,
     measure,
     paper_work,
@@ -51,7 +50,7 @@ def with_peer(case, peer):
 
 def test_every_peer_agrees_with_our_search():
     case = cases.search_case(SMALL_PAPER, 1)
-    assert len(case.entries) == 4
+    assert len(case.entries) == 3
     assert max(agreement.error for agreement in measure.check(case)) < 1e-5
 
 
@@ -110,16 +109,6 @@ def test_the_lite_peers_training_step_agrees_unless_it_skips_the_encoders_update
         measure.check(replace(case, entries=entries))
 
 
-def test_every_peer_agrees_with_our_epochs(tmp_path):
-    network = replace(
-        SMALL_PAPER.changed(channels=("depth",), num_parts=2, num_anchors=5),
-        settings=replace(PAPER.settings, batch_size=2),
-    )
-    with epochs.stored_clips(network.config, 4, tmp_path) as clips:
-        agreements = measure.check(epochs.epoch_case(network, clips))
-    assert [each.error < TOLERANCE for each in agreements] == [True] * 4
-
-
 def test_a_peer_that_cannot_be_compiled_runs_uncompiled_and_says_why(monkeypatch):
     def without_a_compiler(*_, **__):
         def fail(*_):
@@ -148,7 +137,7 @@ def test_the_papers_search_is_counted_as_92_frames_and_242_windows():
 def test_the_command_prints_its_table_and_writes_the_same_rows_as_json(
     monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr(groups, "PAPER", SMALL_PAPER)
+    monkeypatch.setattr(groups, "AUTO", replace(auto_cases.AUTO, num_classes=4, feature_size=8))
     monkeypatch.setattr(os, "environ", os.environ.copy())
     file = tmp_path / "new" / "speed.json"
 
@@ -157,7 +146,7 @@ def test_the_command_prints_its_table_and_writes_the_same_rows_as_json(
     figures, table = json.loads(file.read_text()), capsys.readouterr().out
     (case,) = figures["cases"]
     few, many = case["rows"]
-    assert (few["name"], many["name"]) == ("lcnn-jax, 4 classes", "lcnn-jax, 1,000 classes")
+    assert (few["name"], many["name"]) == ("lcnn-jax, 4 classes", "lcnn-jax, 40 classes")
     assert many["ratio"] == pytest.approx(many["median_seconds"] / few["median_seconds"])
     assert all(text in table for text in (figures["machine"]["name"], case["title"], many["name"]))
 

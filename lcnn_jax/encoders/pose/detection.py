@@ -134,9 +134,8 @@ def _count_votes(votes: Votes) -> tuple[Array, Array]:
         box = votes.boxes[weights.argmax()]
         for _ in range(3):
             offsets = by_coordinate - box[:, None]
-            distance = sum(
-                jnp.square(offsets[:3] / (networks.one_height(box[3:]) * _SAME_PERSON)[:, None])
-            )
+            x, y, z = offsets[:3] / (networks.one_height(box[3:]) * _SAME_PERSON)[:, None]
+            distance = x * x + y * y + z * z
             agreeing = weights * (1 - distance / 2).clip(0)
             box += offsets @ agreeing / agreeing.sum().clip(1e-9)
         own = jnp.where(distance < 2, weights, 0)

@@ -248,10 +248,10 @@ def _decode(
     """Where the packets tell the frames, it decodes only from the key frame before each one."""
     if frames.shown is None:
         return _pick(zip(count(), _decode_all(container, track)), positions, positions, path)
-    wanted = frames.shown[list(positions)]
+    wanted = frames.shown[np.asarray(positions, int)]
     stored = (packet for packet in container.demux(track) if packet.size)
     decoded = _decode_needed(track, stored, _needed_packets(frames.packets, wanted))
-    timestamps = frames.packets.timestamps[wanted].tolist()
+    timestamps = frames.packets.timestamps[wanted].data
     return _pick(((frame.pts, frame) for frame in decoded), timestamps, positions, path)
 
 
