@@ -88,7 +88,7 @@ def augment(key: Array, values: Values, scale: Scale, is_active: Steps) -> Value
     turn, stretch = _TURN * uniform(axes, axes), jnp.exp(_STRETCH * uniform(1, axes))
     # To second order, the exponential of a skew matrix, which is a rotation.
     skew = jnp.triu(turn, 1) - jnp.triu(turn, 1).swapaxes(2, 3)
-    rotation = jnp.eye(axes) + skew + skew @ skew / 2
+    rotation = jnp.eye(axes) + skew + jnp.matmul(skew, skew, precision="highest") / 2
     size = body_size(values, None)
     turned = sum(
         (values * stretch)[..., axis, None] * rotation[:, :, None, axis] for axis in range(axes)

@@ -11,6 +11,7 @@ from lcnn_jax.data.dataset import Dataset
 from lcnn_jax.data.folds import dealt_into_folds, linked_groups
 from lcnn_jax.preprocessing.copies import Originals
 from lcnn_jax.settings import TrainSettings
+from lcnn_jax.support.threads import map_ahead
 from lcnn_jax.training.lessons import Lesson
 from lcnn_jax.training.prepared import ClipRecord
 
@@ -94,19 +95,18 @@ def _groups(training: Dataset, records: Sequence[ClipRecord]) -> tuple[np.ndarra
         [at, record.content_hash, *([example.timed.recording] if example.timed else [])]
         for at, (example, record) in enumerate(zip(training, records, strict=True))
     ]
-    with_subjects = [
-        [*own, *map(_Subject, e.subjects)] for own, e in zip(ties, training, strict=True)
-    ]
-    if all(each.subjects for each in training) and (groups := linked_groups(with_subjects)).any():
-        return groups, True
     for stream in records[0].fingerprints:
         prints = [each.fingerprints[stream] for each in records]
-        originals = Originals(prints, stream)
-        for at, each in enumerate(prints):
-            ties[at] += originals.of(each)
-            with_subjects[at] += ties[at]
-    groups = linked_groups(with_subjects)
-    return groups if groups.any() else linked_groups(ties), False
+        for own, originals in zip(
+            ties, map_ahead(Originals(prints, stream).of, prints), strict=True
+        ):
+            own += originals
+    groups = linked_groups(
+        [[*own, *map(_Subject, e.subjects)] for own, e in zip(ties, training, strict=True)]
+    )
+    if groups.any():
+        return groups, all(each.subjects for each in training)
+    return linked_groups(ties), False
 
 
 class _Subject(NamedTuple):

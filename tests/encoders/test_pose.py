@@ -34,6 +34,15 @@ def test_joints_lie_near_the_true_ones_anywhere_in_the_frame():
     assert np.abs(np.exp(ours[..., 2]) / 1000 - true[..., 2]).mean() < 0.05  # metres
 
 
+@pytest.mark.parametrize("count", [1, 9, 70])
+def test_each_frame_gets_its_own_joints_however_many_there_are(count):
+    frames = np.stack([frame(standing()[at], 0.3 * at - 1) for at in range(7)])
+    alone = np.concatenate([detect(load_weights(), each[None]).places for each in frames])
+    found = detect(load_weights(), frames[np.arange(count) % 7])
+    assert len(found.frames) >= count
+    np.testing.assert_allclose(found.places, np.resize(alone, found.places.shape), atol=1e-3)
+
+
 def test_the_unit_and_the_frame_size_make_no_difference():
     depth = clip("left", 0).depth
     np.testing.assert_allclose(joints(depth / np.float32(1000)), joints(depth), atol=1e-3)

@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import pytest
 
 import lcnn_jax
+from lcnn_jax.encoders.pose import detection
+from lcnn_jax.encoders.pose.weights import load_weights
 from lcnn_jax.settings import TrainSettings
-from lcnn_jax.training.presets import resolve_preset
+from lcnn_jax.training.presets import RECIPES, resolve_preset
 from lcnn_jax.training.step import Batch, initial_state, train_step
 from tests.helpers.model_cases import own_config, param_shapes
 
@@ -57,6 +59,22 @@ def test_inference_and_training_lower_for_cuda_in_float32_throughout(preset):
     for program in (inference_program(config), training_program(config, settings)):
         assert precisions(program) == {"HIGHEST"}
         assert "callback" not in program  # nothing goes to the host inside a step
+
+
+def test_auto_lowers_for_cuda_in_float32_with_nothing_sent_to_the_host():
+    config = lcnn_jax.ChainConfig(num_classes=5, encoder=("pose", "pixels"), channels=("depth",))
+    settings = TrainSettings(**RECIPES["auto"].learning)
+    params = jax.eval_shape(partial(lcnn_jax.init, config=config), key := jax.random.key(0))
+    steps = jax.ShapeDtypeStruct((CLIPS, 32, config.input.shape[1]), jnp.float32)
+    state = jax.eval_shape(partial(initial_state, settings=settings), params)
+    batch, frames = Batch(steps, jnp.zeros(CLIPS, int)), jnp.zeros((2, 120, 160))
+    for program in (
+        cuda_program(detection._find, load_weights(), frames),
+        cuda_program(detection._locate, load_weights(), frames, jnp.zeros((2, 4))),
+        cuda_program(lcnn_jax.infer, params, steps, config),
+        cuda_program(train_step, state, batch, key, config, settings, STEPS),
+    ):
+        assert precisions(program) == {"HIGHEST"} and "callback" not in program
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,13 @@ def test_without_two_subjects_copies_stay_together_and_classes_are_spread(subjec
     assert np.bincount(plan.folds[:16:2]).tolist() == [2] * 4
 
 
+def test_a_copy_under_another_subjects_name_is_held_out_with_its_original():
+    original = TOY.examples[0]
+    altered = read_clip(depth=original.read().depth[2:] / 1000)
+    plan = planned([*TOY, replace(original, id="copy", read=lambda: altered, subjects=("new",))], 9)
+    assert plan.by_subject and plan.folds[-1] == plan.folds[0] and plan.folds.max() == 7
+
+
 def test_it_does_less_and_says_so(caplog):
     caplog.set_level("INFO", "lcnn_jax")
     assert planned(TOY.examples[:8]) is None and "Too few clips" in caplog.text

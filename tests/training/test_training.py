@@ -14,7 +14,7 @@ from lcnn_jax.settings import TrainSettings
 from lcnn_jax.training.arrays import LabelledArrays
 from lcnn_jax.training.fit import epoch_batches, fit, is_finished, run_epoch, search_all
 from lcnn_jax.training.prepared import prepared_clips
-from lcnn_jax.training.step import initial_state, objective, train_step
+from lcnn_jax.training.step import _one_cycle, initial_state, objective, train_step
 from lcnn_jax.training.transfer import transfer
 from tests.helpers import toy_data
 from tests.helpers.model_cases import MeanFrame
@@ -99,6 +99,16 @@ def test_the_classifier_and_the_network_have_their_own_rates(params, clips):
         moved = params["params"][layer]["kernel"] - state.params["params"][layer]["kernel"]
         assert np.abs(moved).max() > 1e-3
         np.testing.assert_allclose(moved, rate * gradients[layer]["kernel"], atol=1e-6)
+
+
+@pytest.mark.parametrize("total", [1, 6, 7, 800])
+def test_the_rate_warms_up_for_a_seventh_and_falls_along_a_cosine(total):
+    steps, warm = np.arange(total), total // 7
+    rising, falling = 0.04 + 0.96 * steps / max(warm, 1), (steps - warm) / (total - warm)
+    expected = np.where(steps < warm, rising, (1 + np.cos(np.pi * falling)) / 2)
+    np.testing.assert_allclose(
+        jax.jit(_one_cycle, static_argnums=0)(1, total, steps), expected, atol=1e-6
+    )
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=40), st.integers(1, 9))
