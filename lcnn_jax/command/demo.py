@@ -43,7 +43,7 @@ def demo(options: Namespace) -> None:
     unknown = {each.id for each in evaluation.outcomes if each.known is False}
     example = min(dataset.side("test"), key=lambda each: each.id in unknown)
     clip = example.read()
-    prediction = model.predict([clip] * 16)[0]  # A batch of this size is already compiled.
+    (prediction,) = model.predict([clip])
     title = f"A generated clip of {example.label}"
     picture = options.out / "filmstrip.png"
     marks: dict[str, Any] = {
