@@ -13,6 +13,7 @@ from lcnn_jax.encoders.paper import PaperNetwork
 from lcnn_jax.encoders.subnetwork import distinct_rows
 from lcnn_jax.model.enumerated.config import ModelConfig
 from lcnn_jax.model.enumerated.segmentation import segment_frames, segmentations
+from lcnn_jax.preprocessing.frames import FRAMES_PER_INTERVAL
 
 # What is computed only once: each distinct segment, or each frame and window of frames.
 Sharing: TypeAlias = Literal["segments", "frames"]
@@ -54,9 +55,7 @@ class PaperPeer(nn.Module):
 
     def _chosen_frames(self, videos: Tensor, boundaries: Tensor) -> list[Tensor]:
         count = self.config.frames_per_part
-        edges = boundaries[..., None].long() * (
-            self.config.input.num_frames // self.config.num_intervals
-        )
+        edges = boundaries[..., None].long() * FRAMES_PER_INTERVAL
         odd = torch.arange(1, 2 * count, 2, device=videos.device)
         frames = edges[:, :-1] + edges.diff(dim=1) * odd // (2 * count)
         clips = torch.arange(len(videos), device=videos.device)[:, None]

@@ -66,15 +66,17 @@ class PaperNetwork(SubNetwork):
         # Tables known now are shared by all clips, and their repeated work can be found ahead.
         shared = {part: t[0] for part, t in enumerate(tables) if isinstance(t, np.ndarray)}
         own = {part: t for part, t in enumerate(tables) if part not in shared}
+        is_alone = videos.shape[0] == 1
 
         def features(weights: list[Any], clips: tuple[Array, dict[int, Array]]) -> list[Array]:
             videos, own_tables = clips
             found: list[Array] = []
             for part, table in sorted((shared | own_tables).items()):
                 found.append(self._part_features(weights[part], videos, table))
-                # Makes the next part wait, and so reuse this one's scratch space. Over 32 MB, glibc
-                # would map that anew in each call, which takes as long as the arithmetic.
-                videos += jax.lax.stop_gradient(0 * found[-1][:, :1, :1, None, None])
+                if is_alone:
+                    # Makes the next part wait, and so reuse this one's scratch space. Over 32 MB,
+                    # glibc would map that anew in each call, at half the cost of a clip.
+                    videos += jax.lax.stop_gradient(0 * found[-1][0, 0, 0])
             return found
 
         weights = [[(kernel[part], bias[part]) for kernel, bias in layers] for part in range(parts)]
