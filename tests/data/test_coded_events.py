@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import lcnn_jax
-from experiments.benchmark.recordings import KINDS
 from lcnn_jax import DataError
 from lcnn_jax.data.sources import list_dataset
+from tests.helpers.recordings import counting_colour, write_video
 
 BORIS_7 = (
     "Observation id,Observation date,Description,Media file,Total length,FPS,Subject,Behavior,"
@@ -46,7 +46,8 @@ ELAN = f"""<?xml version="1.0" encoding="UTF-8"?>
 
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
-    KINDS[0].write(path := tmp_path_factory.mktemp("video") / "a.mp4", 0, (120, 48, 64))
+    path = tmp_path_factory.mktemp("video") / "a.mp4"
+    write_video(path, counting_colour(120), "libx264", "yuv420p")
     return path
 
 
