@@ -119,7 +119,7 @@ def _forward(
         choice = None if choice is None else jnp.where(counts, choice, -1)
         return jnp.where(counts, after - highest, before), (highest, choice)
 
-    nowhere = jnp.full((states, count), _IMPOSSIBLE, table.dtype)
+    nowhere = jnp.full_like(table, _IMPOSSIBLE, shape=(states, count))  # on the table's devices
     last, (highest, choices) = jax.lax.scan(step, nowhere, (jnp.arange(steps), table))
     may_end = np.arange(states) >= states - 1 - skips[-1]
     found = highest.sum(axis=0), only(may_end, last), choices

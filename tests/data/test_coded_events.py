@@ -47,7 +47,7 @@ ELAN = f"""<?xml version="1.0" encoding="UTF-8"?>
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     path = tmp_path_factory.mktemp("video") / "a.mp4"
-    write_video(path, counting_colour(120), "libx264", "yuv420p")
+    write_video(path, counting_colour(120), "libx264")
     return path
 
 

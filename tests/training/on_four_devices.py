@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 import lcnn_jax
+from lcnn_jax.model.inference import infer_and_summarise
 from lcnn_jax.runs.trained import Model
 from lcnn_jax.support.sharding import Sharding
 from lcnn_jax.training.prepared import prepared_clips
@@ -72,7 +73,7 @@ def share_of_a_step(config, settings, videos):
         batch = sharding.spread(lambda rows: Batch(videos[rows], rows % 3), np.arange(8))
         step = train_step.lower(state, batch, key, config, settings, 3).compile()
         for _ in range(3):
-            state, measures = step(state, batch, key)
+            state, measures = step(state, batch, key, 3)
         moves = jax.tree.map(np.subtract, state.params, start.params)
         return (moves, measures.loss, measures.features), step.cost_analysis()["flops"]
 
@@ -97,6 +98,18 @@ def inference():
     model = Model(params, config, SimpleNamespace(classes=["a", "b"]), [], None)
     scores = [list(each.scores.values()) for each in model.predict(clips)]
     assert_close(np.array(scores), alone.scores[:7])
+
+
+def auto_inference():
+    config = lcnn_jax.ChainConfig(num_classes=3, value_shape=(4, 3), feature_size=8, num_parts=2)
+    params, steps = random_params(config), RANDOM.random((8, 16, 13), np.float32)
+    steps[..., 0] = np.arange(16) < np.arange(9, 17)[:, None]
+    alone = infer_and_summarise(params, steps, config)
+    shared = infer_and_summarise(
+        params, Sharding.of(8).spread(steps.__getitem__, np.arange(8)), config
+    )
+    assert shared[0].scores.addressable_shards[0].data.shape == (2, 3)
+    assert_close(shared, alone)
 
 
 def clips_kept_on_the_devices():

@@ -63,7 +63,14 @@ def assert_same_run(folder, expected):
 
 @pytest.mark.parametrize(
     "check",
-    ["lite_training", "auto_training", "own_training", "inference", "clips_kept_on_the_devices"],
+    [
+        "lite_training",
+        "auto_training",
+        "auto_inference",
+        "own_training",
+        "inference",
+        "clips_kept_on_the_devices",
+    ],
 )
 def test_four_devices(check):
     result = run(["-m", "tests.training.on_four_devices", check], devices=4)
