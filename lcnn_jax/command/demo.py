@@ -30,7 +30,7 @@ def demo(options: Namespace) -> None:
     on_pixels = {
         "encoder": ("pixels",),
         "channels": ("depth",),
-        "epochs": 25,
+        "epochs": 40,
         "calibration_folds": 2,
     }
     settings: dict[str, Any] = on_pixels if options.preset == "auto" else {"epochs": 12}

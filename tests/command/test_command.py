@@ -157,7 +157,10 @@ def test_help_needs_no_array_library():
 def test_the_demo_learns_finds_boundaries_and_says_that_its_clips_are_generated(lcnn, tmp_path):
     output = lcnn("demo", "--out", tmp_path).out
     assert lcnn("demo", "--out", tmp_path).out == output
-    accuracy, *_, boundary_error, equal_cuts_error = map(float, re.findall(r"([\d.]+)%", output))
+    accuracy, boundary_error, equal_cuts_error = (
+        float(re.search(rf"{words} ([\d.]+)%", output)[1])
+        for words in ("Accuracy", "Boundaries are", "equal cuts are")
+    )
     assert "generated clips" in output and (tmp_path / "filmstrip.png").exists()
     assert "Generated clips" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert accuracy > 80 and boundary_error < equal_cuts_error
