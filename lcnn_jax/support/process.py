@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's malloc.h
 _CACHE_BYTES = 2**30
 _UNREADABLE_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '([^'/]+)'")
 _TRITON_FLAG = "--xla_gpu_enable_triton_gemm"
@@ -20,15 +20,18 @@ def tune_process() -> None:
     """Run faster on a CPU and compile faster on a GPU. Call it before JAX computes anything.
 
     On a CPU, XLA allocates its scratch space anew in each call, and glibc maps large blocks afresh
-    each time: the page faults can cost as much as the arithmetic. So freed memory is kept. That
-    puts all threads behind one lock, which would only slow the host of a GPU.
+    each time: the page faults can cost as much as the arithmetic. So freed memory is kept. Only the
+    main thread's arena can keep a block of over 64 MB, so programs run on the thread that calls
+    them. One arena for all threads would do that too, but XLA's kernels would queue for its lock.
 
     On a GPU, XLA spends most of its compilation trying Triton kernels for matrix products that
     cuBLAS runs about as fast. So they are switched off, unless `XLA_FLAGS` says otherwise.
     """
     if platform.libc_ver()[0] == "glibc" and not _may_use_an_accelerator():
+        import jax
+
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_ARENA_MAX, 1)  # other arenas cannot hold a block of over 64 MB
         mallopt(_MMAP_MAX, 0)
         mallopt(_TRIM_THRESHOLD, 2**30)
     flags = os.environ.get("XLA_FLAGS", "")
